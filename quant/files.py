@@ -1,0 +1,89 @@
+"""Reading within limits, and writing so that a fault leaves no half-written result."""
+
+import hashlib
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from quant.errors import QuantError
+
+StrPath = str | os.PathLike[str]
+MIB = 2**20
+_PARTIAL = ".quant-partial-"
+
+
+def as_path(path: StrPath) -> Path:
+    """Expand `~`, which shells leave alone in `--flag=~/file`."""
+    return Path(path).expanduser()
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def read_limited(path: Path, limit: int, kind: str, error: type[QuantError] = QuantError) -> bytes:
+    """Read a regular file of at most `limit` bytes. `kind` says what it should be, for messages."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise error(f"{path}: expected {kind}, but this is not a file.")
+        if status.st_size > limit:
+            raise error(f"{path}: {status.st_size / MIB:,.1f} MiB is over the limit of {limit // MIB} MiB for {kind}.")
+        return path.read_bytes()
+    except OSError as cause:
+        raise error(f"{path}: cannot read {kind}: {cause.strerror}.") from cause
+
+
+def check_destination(path: Path, inputs: Iterable[Path] = (), room: int = 0) -> None:
+    """Fail now if the file `path` could not be written later, or would replace an input. Creates its folder."""
+    if path.exists() and not path.is_file():
+        raise QuantError(f"{path}: the output must be a file, but this is a folder or a device.")
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise QuantError(f"{path}: the output would replace an input. Choose another path.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as cause:
+        raise QuantError(f"{path.parent}: cannot write to this folder: {cause.strerror}.") from cause
+    if shutil.disk_usage(path.parent).free < room:
+        raise QuantError(f"{path.parent}: no space left on the disk for about {room / MIB:,.1f} MiB of results.")
+
+
+@contextmanager
+def staging(beside: Path) -> Iterator[Path]:
+    """Lend a hidden folder from which results reach `beside` by renaming."""
+    try:
+        with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=beside.parent) as folder:
+            yield Path(folder)
+    except OSError as cause:
+        raise OSError(cause.errno, cause.strerror, str(beside)) from cause
+
+
+def write_synced(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with staging(path) as folder:
+        write_synced(folder / "content", content)
+        (folder / "content").replace(path)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Lend a folder that becomes `path` once the block has filled it. `path` must be absent or empty."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise QuantError(f"{path}: this exists and is not an empty folder. Choose another, or remove it.")
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with staging(path) as folder:
+        (folder / "content").mkdir()
+        yield folder / "content"
+        (folder / "content").replace(path)
