@@ -1,0 +1,1 @@
+"""Images and labels, in the layouts that people keep them in."""
