@@ -1,0 +1,1 @@
+"""ONNX in, ONNX out, one rewrite a file. Knows nothing of images."""
