@@ -1,0 +1,1 @@
+"""Running a model over images, and scoring and timing it."""

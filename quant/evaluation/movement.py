@@ -1,0 +1,34 @@
+"""How far a model's detections move when it is changed. Needs no labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from quant.arrays import Array
+from quant.detection.detections import Detections
+
+CONFIDENT = 0.1
+_LOST = 0.3
+"""The distance at which a detection counts as gone: a score off by 70%, or every side by 14% of the box."""
+_BOX_WEIGHT = 4
+
+
+def distances(reference: Detections, candidates: Detections) -> Array:
+    """The squared distance from each reference box to the nearest candidate of its class, in log score and sides."""
+    candidates = candidates[candidates.scores > reference.scores.min(initial=1) / 2]
+    sizes = np.tile(reference.xywh[:, 2:], 2)[:, None]
+    shifts = (((candidates.xyxy - reference.xyxy[:, None]) / sizes) ** 2).sum(2)
+    squared = np.log(candidates.scores / reference.scores[:, None]) ** 2 + _BOX_WEIGHT * shifts
+    return np.asarray(squared.min(1, where=reference.labels[:, None] == candidates.labels, initial=_LOST))
+
+
+def movements(references: Sequence[Detections], changed: Sequence[Detections]) -> Array:
+    """For each image, the sum of its confident detections' distances, weighted by score, and the sum of the weights."""
+    confident = (found[found.scores > CONFIDENT] for found in references)
+    pairs = zip(confident, changed, strict=True)
+    return np.array([(found.scores @ distances(found, other), found.scores.sum()) for found, other in pairs])
+
+
+def mean_movement(references: Sequence[Detections], changed: Sequence[Detections]) -> float:
+    moved, weight = movements(references, changed).sum(0)
+    return float(moved / weight) if weight else 0.0
