@@ -1,0 +1,84 @@
+"""All the numbers of one candidate: grids, gates and weights, with biases corrected for the error of Mish gates."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from quant.arrays import Array
+from quant.quantizer.body import Body
+from quant.quantizer.gates import Gate, fit_gate
+from quant.quantizer.grids import Calibration, Grid, GridFitter
+from quant.quantizer.layers import Activation, Arithmetic, Concat, Learned, Pick
+from quant.quantizer.patches import unrounded_outputs
+from quant.quantizer.plan import Plan
+from quant.quantizer.rounding import Weights, round_weights
+from quant.quantizer.sharing import GATED, find_sharing
+from quant.runtime import in_parallel
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """`body` holds only the integer layers. The mappings are by tensor: a layer's is its output."""
+
+    body: Body
+    plan: Plan
+    recipes: dict[str, str]
+    grids: dict[str, Grid]
+    gates: dict[str, Gate]
+    weights: dict[str, Weights]
+    unrounded: frozenset[str]
+    """The Conv outputs that go to float without passing through uint8."""
+
+
+@dataclass(frozen=True, eq=False)
+class Quantizer:
+    """Makes candidates, and keeps the rounded weights that they have in common."""
+
+    body: Body
+    calibration: Calibration
+    _rounded: dict[tuple[str, bytes, int, bool], Weights] = field(default_factory=dict)
+
+    def candidate(self, plan: Plan) -> Candidate:
+        body, statistics = self.body.without(plan.floats), self.calibration.statistics
+        sharing = find_sharing(body, plan)
+        grids = GridFitter(body, plan, sharing, self.calibration).fit()
+        gates = {
+            layer.output: fit_gate(
+                layer.curve,
+                grids[layer.inputs[0]],
+                statistics.values[layer.inputs[0]].samples,
+                self.calibration.importance[layer.output],
+            )
+            for layer in body.layers
+            if isinstance(layer, Activation) and sharing.recipes[layer.output] in GATED
+        }
+        drifts = self._drifts(body, grids, gates)
+
+        def weigh(layer: Learned) -> tuple[str, Weights]:
+            scales, one_scale = grids[layer.inputs[0]].scales, layer.name in plan.one_weight_scale
+            if (key := (layer.name, scales.tobytes(), plan.weight_limit, one_scale)) not in self._rounded:
+                patches = statistics.patches[layer.name]
+                self._rounded[key] = round_weights(layer, patches, scales, plan.weight_limit, one_scale=one_scale)
+            sums = np.einsum("ocyx->oc", layer.weight).reshape(layer.groups, -1, layer.weight.shape[1])
+            shift = (sums @ drifts[layer.inputs[0]].reshape(layer.groups, -1, 1)).ravel()
+            return layer.output, replace(self._rounded[key], bias=self._rounded[key].bias - shift)
+
+        weights = dict(in_parallel(weigh, body.learned))
+        return Candidate(body, plan, sharing.recipes, grids, gates, weights, unrounded_outputs(body, plan))
+
+    def _drifts(self, body: Body, grids: dict[str, Grid], gates: dict[str, Gate]) -> dict[str, Array]:
+        """The mean error that Mish gates have left in each channel of each tensor since the last Conv."""
+        values = self.calibration.statistics.values
+        drifts = {name: np.zeros(len(grid.scales)) for name, grid in grids.items()}
+        for layer in body.layers:
+            if isinstance(layer, Activation):
+                if layer.curve.kind == "mish" and (gate := gates.get(layer.output)):
+                    x = values[layer.inputs[0]].samples
+                    fitted = x * np.interp(x, gate.source.values(), gate.values)
+                    drifts[layer.output] = (fitted - layer.curve.function(x)).mean(0)
+            elif isinstance(layer, Concat | Pick):
+                joined = np.concatenate([drifts[name] for name in layer.inputs])
+                drifts[layer.output] = joined[layer.index] if isinstance(layer, Pick) else joined
+            elif not isinstance(layer, Learned) and not (isinstance(layer, Arithmetic) and layer.op_type == "Mul"):
+                drifts[layer.output] = np.sum([drifts[name] for name in layer.inputs], 0)
+        return drifts
