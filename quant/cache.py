@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from quant.arrays import Array
-from quant.files import staging
+from quant.files import as_path, staging
 
 LIMIT_BYTES = 4 * 2**30
 _SUFFIX = ".quant.npz"
@@ -30,7 +30,7 @@ def _code_version() -> str:
 
 def default_folder() -> Path:
     if folder := os.environ.get("QUANT_CACHE_DIR"):
-        return Path(folder)
+        return as_path(folder)
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "quant"
 
 

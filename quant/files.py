@@ -18,7 +18,7 @@ _PARTIAL = ".quant-partial-"
 
 def as_path(path: StrPath) -> Path:
     """Expand `~`, which shells leave alone in `--flag=~/file`."""
-    return Path(path).expanduser()
+    return Path(os.path.expanduser(path))  # noqa: PTH111  Path.expanduser raises on a name such as ~draft.yaml.
 
 
 def sha256(content: bytes) -> str:
@@ -36,15 +36,17 @@ def read_limited(path: Path, limit: int, kind: str, error: type[QuantError] = Qu
         return path.read_bytes()
     except OSError as cause:
         raise error(f"{path}: cannot read {kind}: {cause.strerror}.") from cause
+    except ValueError as cause:
+        raise error(f"{str(path)!r} cannot be the name of {kind}: {cause}.") from cause
 
 
 def check_destination(path: Path, inputs: Iterable[Path] = (), room: int = 0) -> None:
     """Fail now if the file `path` could not be written later, or would replace an input. Creates its folder."""
-    if path.exists() and not path.is_file():
-        raise QuantError(f"{path}: the output must be a file, but this is a folder or a device.")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-        raise QuantError(f"{path}: the output would replace an input. Choose another path.")
     try:
+        if path.exists() and not path.is_file():
+            raise QuantError(f"{path}: the output must be a file, but this is a folder or a device.")
+        if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+            raise QuantError(f"{path}: the output would replace an input. Choose another path.")
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()
     except OSError as cause:
