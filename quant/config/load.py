@@ -26,17 +26,17 @@ def load_config(source: StrPath) -> Config:
     """Read a config file or, where there is no such file, the bundled config of that name."""
     path, families = as_path(source), bundled()
     if not path.is_file() and path.parent in (Path(), Path("configs")):
-        path = families.get(path.name.lower().removesuffix(".yaml").removesuffix(".yml"), path)
+        path = families.get(_family(path.name).removesuffix(".yaml").removesuffix(".yml"), path)
     if not path.exists():
         raise ConfigError(f"{path}: no such config file. The bundled configs are {', '.join(families)}.")
     document = read_mapping(path, ConfigError)
     config = _validate(document, path)
-    family = families.get((config.model.name or "").strip().lower())
+    family = families.get(_family(config.model.name or ""))
     if family is None:
-        if config.model.name and not {"preprocess", "postprocess"} & document.keys():
+        if config.model.name and config.postprocess.decoder is None:
             raise ConfigError(
                 f"{path}: model.name: {config.model.name!r} is not a bundled family. The nearest is "
-                f"{nearest(config.model.name, families)}. Name one, or add preprocess and postprocess sections."
+                f"{nearest(config.model.name, families)}. Name one, set postprocess.decoder, or leave the name out."
             )
         return config
     defaults = read_mapping(family, ConfigError)
@@ -63,6 +63,10 @@ def section_in(annotation: Any) -> type[Section] | None:
     return next(filter(None, map(section_in, typing.get_args(annotation))), None)
 
 
+def _family(name: str) -> str:
+    return name.strip().lower().replace("_", "-")
+
+
 def _validate(document: dict[Any, Any], path: Path) -> Config:
     try:
         return Config.model_validate(document)
@@ -71,15 +75,23 @@ def _validate(document: dict[Any, Any], path: Path) -> Config:
         raise ConfigError(some((f"{path}: {_explain(fault)}" for fault in faults), separator="\n")) from error
 
 
+def _section_at(keys: list[str]) -> type[Section]:
+    section: type[Section] = Config
+    remaining = iter(keys)
+    for key in remaining:
+        annotation = section.model_fields[key].annotation
+        section = section_in(annotation) or section
+        if typing.get_origin(annotation) is dict:
+            next(remaining)  # A node name or an op type.
+    return section
+
+
 def _explain(fault: ErrorDetails) -> str:
     keys = [key for key in fault["loc"] if isinstance(key, str) and key != "[key]"]
     where = ".".join(keys)
     if fault["type"] == "extra_forbidden":
-        section: type[Section] = Config
-        for key in keys[:-1]:
-            field = section.model_fields.get(key)
-            section = (field and section_in(field.annotation)) or section
-        return f"unknown key {where}. The nearest valid key is {nearest(keys[-1].lower(), section.model_fields)}."
+        best = nearest(keys[-1].lower(), _section_at(keys[:-1]).model_fields)
+        return f"unknown key {where if where.isprintable() else repr(where)}. The nearest valid key is {best}."
     if fault["type"] == "model_type":
         return f"{where}: expected indented `key: value` lines, not {fault['input']!r:.60}."
     given = "" if isinstance(fault["input"], dict) else f" (given: {fault['input']!r:.60})"

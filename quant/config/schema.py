@@ -160,12 +160,14 @@ class Criterion(Section):
     relative: Fraction | None = Field(
         default=None, description="Or the share of the FP32 AP that may be lost: 0.01 or `1%`."
     )
-    higher_is_better: Literal[True] = Field(default=True, description="Always true of AP.")
+    higher_is_better: bool = Field(default=True, description="Always true of AP.")
 
     @model_validator(mode="after")
     def _only_one(self) -> Self:
         if self.absolute is not None and self.relative is not None:
             raise ValueError("give absolute or relative, not both")
+        if not self.higher_is_better:
+            raise ValueError("higher_is_better must be true: the metric is AP")
         return self
 
     def allowed_loss(self, baseline: float) -> float:
