@@ -1,8 +1,7 @@
 """Matching a model's labels to a data set's categories."""
 
+import unicodedata
 from collections.abc import Sequence
-
-import numpy as np
 
 from quant.data.dataset import Category, Dataset
 from quant.errors import DataError, some
@@ -28,7 +27,7 @@ _SYNONYMS = {
 
 
 def _plain(name: str) -> str:
-    word = "".join(filter(str.isalnum, name.casefold())) or name
+    word = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold())) or name
     return _SYNONYMS.get(word, word)
 
 
@@ -48,11 +47,12 @@ def match_classes(data: Dataset, names: Sequence[str] | None, count: int | None,
     """
     if names and count is not None and len(names) != count:
         raise DataError(f"The model scores {count} classes, but {len(names)} class names are given.")
-    labelled = [image.objects.categories for image in data.images if image.objects]
-    used = set(np.concatenate(labelled).tolist())
+    used = {position for image in data.images if image.objects for position in image.objects.categories.tolist()}
     positions = list(range(len(data.categories)))
-    wanted = [_plain(category.name) for category in data.categories]
-    known = {_plain(category.name): label for label, category in known_classes(names, count, by_id=by_id).items()}
+    # Where case or punctuation is all that tells classes apart (a and A, C and C++), it counts.
+    spell = str.strip if names and len(set(map(_plain, names))) < len(set(names)) else _plain
+    wanted = [spell(category.name) for category in data.categories]
+    known = {spell(category.name): label for label, category in known_classes(names, count, by_id=by_id).items()}
     total = count or (len(names) if names else None)
     # Roboflow, and models with a background class, put a category with no objects first.
     if total == len(positions) - 1 and 0 not in used:
@@ -63,17 +63,16 @@ def match_classes(data: Dataset, names: Sequence[str] | None, count: int | None,
     if used <= set(by_name.values()) and (names or total != len(positions) or len(by_name) == total):
         return by_name
     if by_id:
-        return {key: position for position in positions if isinstance(key := data.categories[position].id, int)}
-    if total in (None, len(positions)) and not (names and _moved(by_name, positions)):
-        return dict(enumerate(positions))
+        ids = {position: data.categories[position].id for position in positions}
+        unnamed = {key: at for at, key in ids.items() if isinstance(key, int) and (total is None or key <= total)}
+    else:
+        unnamed = dict(enumerate(positions)) if total in (None, len(positions)) else {}
+    contradicted = names and any(unnamed.get(label) != position for label, position in by_name.items())
+    if used <= set(unnamed.values()) and not contradicted:
+        return unnamed
     strangers = [data.categories[position].name for position in sorted(used - set(by_name.values()))]
     raise DataError(
-        f"{data.source}: the model has {total} classes and the data {len(data.categories)}, and the model has no "
-        f"class named {some(map(repr, strangers))}. List the model's classes, in its order and with the data's "
-        "names, under model.classes in the config."
+        f"{data.source}: the model has no class named {some(map(repr, strangers))}, and its "
+        f"{f'{total} ' if total else ''}classes cannot be paired with the data's {len(data.categories)} by number. "
+        "List the model's classes, in its order and with the data's names, under model.classes in the config."
     )
-
-
-def _moved(by_name: dict[int, int], positions: list[int]) -> bool:
-    """Tell whether the names that do match contradict a match by order."""
-    return any(positions[label] != position for label, position in by_name.items())

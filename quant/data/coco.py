@@ -5,10 +5,11 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from quant.data.dataset import Category, Dataset, Image, Objects
+from quant.data.images import find_image
 from quant.errors import DataError, some
 from quant.files import MIB, read_limited
 
@@ -22,7 +23,7 @@ def _id(value: Any) -> int | str:
         return int(value)
     if not isinstance(value, int | str):
         raise ValueError(f"{value!r:.40} is not an id")
-    return int(value) if isinstance(value, str) and value.strip().isdecimal() else value
+    return int(value) if isinstance(value, str) and value.strip().removeprefix("-").isdecimal() else value
 
 
 def _order(value: int | str) -> tuple[bool, int | str]:
@@ -55,6 +56,8 @@ def _parse(path: Path) -> dict[str, list[Any]]:
         document = json.loads(read_limited(path, MAX_BYTES, "an annotation file", DataError))
     except RecursionError as error:
         raise DataError(f"{path}: the JSON is nested too deeply.") from error
+    except UnicodeDecodeError as error:
+        raise DataError(f"{path}: byte {error.start} is not text. Save the file as UTF-8.") from error
     except ValueError as error:
         raise DataError(f"{path}: this is not valid JSON: {error}.") from error
     for key in ("images", "annotations", "categories"):
@@ -64,8 +67,8 @@ def _parse(path: Path) -> dict[str, list[Any]]:
 
 
 def _row(entry: dict[str, Any], category: int) -> list[float]:
-    if not isinstance(entry["bbox"], list):
-        raise ValueError("its bbox is not a list")
+    if not isinstance(entry["bbox"], list) or len(entry["bbox"]) != 4 or None in entry["bbox"]:
+        raise ValueError("its bbox is not four numbers")
     x, y, width, height = map(float, entry["bbox"])
     if not math.isfinite(x + y + width + height) or min(width, height) < 0:
         raise ValueError("its bbox is not a finite x, y, width, height with sides of 0 or more")
@@ -75,13 +78,6 @@ def _row(entry: dict[str, Any], category: int) -> list[float]:
     area = float(entry.get("area") or 0)
     # pycocotools ignores an object whose area is outside 0..1e10.
     return [x, y, width, height, category, crowd, area if 0 < area < 1e10 else width * height]
-
-
-def _image_path(name: str, folders: Sequence[Path]) -> Path:
-    """Find a file under one of `folders`. Tools prefix names with folders of the machine that they ran on."""
-    parts = [part for part in PurePosixPath(name.replace("\\", "/")).parts if part not in ("/", "..")]
-    options = (folder.joinpath(*parts[start:]) for start in range(len(parts)) for folder in folders)
-    return next((option for option in options if option.is_file()), folders[0].joinpath(*parts))
 
 
 def read_coco(path: Path, folders: Sequence[Path]) -> Dataset:
@@ -102,6 +98,8 @@ def read_coco(path: Path, folders: Sequence[Path]) -> Dataset:
     for key in sorted(images, key=_order):
         with _reading(path, "image", entry := images[key]):
             height, width = (round(float(entry.get(side) or 0)) for side in ("height", "width"))
-            file = _image_path(entry.get("file_name") or entry.get("coco_url") or entry["file_name"], folders)
+            file = find_image(entry.get("file_name") or entry.get("coco_url") or entry["file_name"], folders)
             found.append(Image(file, (height, width) if height and width else None, Objects.from_rows(rows[key]), key))
-    return Dataset(path, tuple(found), tuple(Category(key, str(categories[key].get("name", key))) for key in positions))
+    names = {key: entry.get("name") for key, entry in categories.items()}
+    named = (Category(key, str(key if names[key] in (None, "") else names[key]).strip()) for key in positions)
+    return Dataset(path, tuple(found), tuple(named))

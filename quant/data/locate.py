@@ -1,26 +1,35 @@
 """Working out what `--data_path` points at."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from quant.data.coco import read_coco
 from quant.data.dataset import Dataset, Image
 from quant.data.images import SUFFIXES, list_images
-from quant.data.yolo import read_yolo, split_images
+from quant.data.yolo import read_yolo, training_images, validation_images
 from quant.errors import DataError, some
 
 _VALIDATION = ("val2017", "val", "valid", "validation", "val2014", "test")
 _TRAINING = ("train2017", "train", "train2014")
+_COCO_FILES = ("annotations/instances_*.json", "annotations/*.json", "instances_*.json")
 _YOLO_FILES = ("data.yaml", "dataset.yaml", "data.yml", "dataset.yml")
+_COCO_KEYS = re.compile(rb'"(images|annotations|categories|file_name|category_id)"')
+_YOLO_KEYS = re.compile(rb"^(names|nc) *:", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Source:
-    """Both parts are read on demand, so that calibrating loads no annotations."""
+    """Parts are read on demand, so that calibrating loads no annotations.
+
+    `photos` lists the validation images, without reading their labels where they have a folder of their own.
+    A data set with one split may give the same images for training and validation.
+    """
 
     training: Callable[[], list[Path]]
     validation: Callable[[], Dataset]
+    photos: Callable[[], list[Path]]
 
 
 def locate(path: Path) -> Source:
@@ -34,65 +43,97 @@ def locate(path: Path) -> Source:
             return _coco(path)
         if path.suffix.lower() not in SUFFIXES:
             raise DataError(f"{path}: expected a folder, a COCO .json or a YOLO data.yaml. Unpack archives first.")
-        return Source(list, lambda: Dataset(path, (Image(path),)))
+        return Source(list, lambda: Dataset(path, (Image(path),)), lambda: [path])
     if annotations := _annotations_in(path):
         return _coco(annotations)
-    if (path / "labels").is_dir() or any(path.glob("*/labels")) or any(path.glob("*.txt")):
-        named = [path / name for name in _YOLO_FILES if (path / name).is_file()]
-        if described := named or _visible(path.glob("*.yaml")):
-            return _yolo(described[0])
+    if described := _yolo_file_in(path):
+        return _yolo(described)
     return _image_folder(path)
 
 
 def _visible(paths: Iterable[Path]) -> list[Path]:
-    return sorted(path for path in paths if not path.name.startswith("."))
+    return sorted(path for path in paths if not path.name.startswith(".") and path.is_file())
 
 
 def _split_of(annotations: Path) -> str:
-    """Name the split: val2017 for instances_val2017.json, and valid for valid/_annotations.coco.json."""
-    return annotations.parent.name if annotations.name.startswith("_") else annotations.stem.rpartition("_")[2]
+    """Name the split: val2017 for instances_val2017.json, val for val_coco.json, and valid for valid/labels.json."""
+    if annotations.stem.startswith("instances_"):
+        return annotations.stem.removeprefix("instances_")
+    words = [*re.split(r"[-_. ]", annotations.stem), annotations.parent.name]
+    return next((word for word in words if word.lower() in _VALIDATION + _TRAINING), annotations.stem)
+
+
+def _yolo_file_in(root: Path) -> Path | None:
+    files = [root / name for name in _YOLO_FILES if (root / name).is_file()]
+    if not files and ((root / "labels").is_dir() or any(root.glob("*/labels")) or any(root.glob("*.txt"))):
+        files = _visible([*root.glob("*.yaml"), *root.glob("*.yml")])
+    described = (file for file in files if file.name in _YOLO_FILES or _YOLO_KEYS.search(_ends(file)))
+    return next(described, None)
+
+
+def _ends(path: Path) -> bytes:
+    """Read the first and the last bytes of a file."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(2**16)
+            file.seek(max(0, path.stat().st_size - 2**16))
+            return start + file.read()
+    except OSError as error:
+        raise DataError(f"{path}: cannot read this file: {error.strerror}.") from error
 
 
 def _is_coco(path: Path) -> bool:
     """Tell annotations from other JSON by their name or their first and last bytes, without parsing them."""
     if "annotation" in path.name.lower() or path.name.startswith("instances"):
         return True
-    with path.open("rb") as file:
-        start = file.read(2**16)
-        file.seek(max(0, path.stat().st_size - 2**16))
-        return b'"categories"' in start + file.read()
+    return len(set(_COCO_KEYS.findall(_ends(path)))) > 1
+
+
+def _annotation_files(root: Path) -> Iterator[list[Path]]:
+    """List the annotation files of each layout, the most usual first."""
+    yield from (_visible(root.glob(pattern)) for pattern in _COCO_FILES)
+    yield list(filter(_is_coco, _visible(root.glob("*.json"))))
+    splits = _splits_in(root, _VALIDATION + _TRAINING)
+    yield list(filter(_is_coco, _visible(file for split in splits for file in split.glob("*.json"))))
+
+
+def _splits_in(root: Path, names: tuple[str, ...]) -> list[Path]:
+    spellings = (spelling for name in names for spelling in (name, name.title()))
+    folders = {name.lower(): root / name for name in spellings if (root / name).is_dir()}
+    return list(folders.values())
 
 
 def _annotations_in(root: Path) -> Path | None:
-    patterns = ("annotations/instances_*.json", "annotations/*.json", "*.json", "*/_annotations.coco.json")
-    for pattern in patterns:
-        files = [file for file in _visible(root.glob(pattern)) if "annotations/" in pattern or _is_coco(file)]
-        splits = {_split_of(file).lower(): file for file in files}
-        if best := next((splits[name] for name in _VALIDATION if name in splits), None):
-            return best
-        if len(files) > 1:
-            raise DataError(f"{root}: pass the annotation file to evaluate on: {some(files)}.")
-        if files:
-            return files[0]
-    return None
+    files = next(filter(None, _annotation_files(root)), [])
+    for name in _VALIDATION:
+        if named := [file for file in files if _split_of(file).lower() == name]:
+            files = named
+            break
+    if len(files) > 1:
+        raise DataError(f"{root}: pass the annotation file to evaluate on: {some(files)}.")
+    return files[0] if files else None
 
 
 def _coco(annotations: Path, folder: Path | None = None) -> Source:
     split, here = _split_of(annotations), annotations.parent
     root = here.parent if here.name.lower() in ("annotations", *_VALIDATION) else here
     homes = (root, root / "images")
-    options = [folder, *(home / split for home in homes), root / "images", root / "data", here, root]
-    folders = list(dict.fromkeys(option for option in options if option and option.is_dir()))
-    names = () if split.lower() in _TRAINING else (*_TRAINING, "Train")
-    training = [home / name for name in names for home in homes if (home / name).is_dir()]
-    return Source(lambda: list_images(training[0]) if training else [], lambda: read_coco(annotations, folders))
+    own = [option for option in (folder, *(home / split for home in homes)) if option and option.is_dir()]
+    others = [here / "images", here / "data", root / "images", root / "data", here, root]
+    folders = list(dict.fromkeys(own + [option for option in others if option.is_dir()]))
+    training = [] if split.lower() in _TRAINING else [x for home in homes for x in _splits_in(home, _TRAINING)]
+    return Source(
+        lambda: list_images(training[0]) if training else [],
+        lambda: read_coco(annotations, folders),
+        lambda: list_images(own[0]) if own else [image.path for image in read_coco(annotations, folders).images],
+    )
 
 
-def _yolo(path: Path, files: list[Path] | None = None) -> Source:
-    def validation() -> Dataset:
-        return read_yolo(path, files or split_images(path, "val", "valid", "validation", "test", "Validation"))
+def _yolo(path: Path, folder: Path | None = None) -> Source:
+    def photos() -> list[Path]:
+        return list_images(folder) if folder else validation_images(path)
 
-    return Source(lambda: split_images(path, "train", "Train"), validation)
+    return Source(lambda: training_images(path), lambda: read_yolo(path, photos()), photos)
 
 
 def _image_folder(folder: Path) -> Source:
@@ -101,19 +142,27 @@ def _image_folder(folder: Path) -> Source:
         inside = folder.relative_to(root).parts
         if len(inside) == 2 and "images" not in inside:
             continue
-        pattern = "*.json" if inside == ("images",) else "instances_*.json"
-        files = _visible(root.glob(f"annotations/{pattern}"))
-        if files := [file for file in files if inside == ("images",) or _split_of(file) == folder.name]:
-            return _coco(files[0] if len(files) == 1 else _annotations_in(root) or files[0], folder)
-        described = [root / name for name in _YOLO_FILES if (root / name).is_file()]
-        if described and any(root.glob("labels")) | any(root.glob(f"{inside[0]}/labels")):
-            whole = inside == ("images",)
-            return _yolo(described[0], None if whole else list_images(folder))
-    training = next((folder / name for name in _TRAINING if (folder / name).is_dir()), None)
-    validation = next((folder / name for name in _VALIDATION if (folder / name).is_dir()), None)
+        whole = inside == ("images",)
+        if whole and (annotations := _annotations_in(root)):
+            return _coco(annotations)
+        for pattern in (*_COCO_FILES, "*.json"):
+            for file in _visible(root.glob(pattern)):
+                if _split_of(file) == folder.name and _is_coco(file):
+                    return _coco(file, folder)
+        labelled = (root / "labels").is_dir() or (root / inside[0] / "labels").is_dir()
+        if labelled and (described := _yolo_file_in(root)):
+            return _yolo(described, None if whole else folder)
+    training, validation = _splits_in(folder, _TRAINING), _splits_in(folder, _VALIDATION)
     if not (training and validation):
-        training, validation = None, folder
+        training, validation = [], [folder]
+
+    def photos() -> list[Path]:
+        if not (files := list_images(validation[0])):
+            raise DataError(f"{validation[0]}: there are no images in or below this folder.")
+        return files
+
     return Source(
-        lambda: list_images(training) if training else [],
-        lambda: Dataset(folder, tuple(map(Image, list_images(validation)))),
+        lambda: list_images(training[0]) if training else [],
+        lambda: Dataset(folder, tuple(map(Image, photos()))),
+        photos,
     )
