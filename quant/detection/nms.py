@@ -37,7 +37,8 @@ def _hard(ranked: Detections, threshold: float, wanted: int) -> Detections:
 
 def _soft(ranked: Detections, sigma: float, wanted: int) -> Detections:
     scores = ranked.scores.astype(np.float64)
-    kept, final = [], []
+    kept: list[int] = []
+    final = []
     while len(kept) < wanted and scores[best := int(scores.argmax())] > 0:
         kept.append(best)
         final.append(scores[best])
