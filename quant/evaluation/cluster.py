@@ -1,6 +1,7 @@
 """Mapping image shards over a Dask cluster. Workers need this package, and the images under the same paths."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import replace
 
 from distributed import Client, KilledWorker
@@ -11,6 +12,7 @@ from quant.errors import QuantError
 from quant.evaluation.detector import Detector
 
 _CONNECT_SECONDS = 10
+_WORKER_SECONDS = 300
 
 
 def _itself(detector: Detector) -> Detector:
@@ -23,6 +25,10 @@ def on_cluster(address: str, detector: Detector, shards: Sequence[Sequence[Image
     except (OSError, ValueError) as error:
         raise QuantError(f"Cannot reach the Dask scheduler at {address}: {error}") from error
     with client:
+        try:
+            client.wait_for_workers(1, _WORKER_SECONDS)
+        except TimeoutError as error:
+            raise QuantError(f"The Dask scheduler at {address} has no workers after {_WORKER_SECONDS} s.") from error
         # The result of a task, unlike scattered data, is made again when the worker that held it dies.
         shared = client.submit(_itself, detector, pure=False)
         unlabelled = ([replace(image, objects=None) for image in shard] for shard in shards)
@@ -31,3 +37,5 @@ def on_cluster(address: str, detector: Detector, shards: Sequence[Sequence[Image
                 yield future.result()
             except KilledWorker as error:
                 raise QuantError(f"Dask workers keep dying on one shard of images: {error}") from error
+            except CancelledError as error:
+                raise QuantError(f"Lost the Dask scheduler at {address}: {error}") from error

@@ -29,6 +29,8 @@ class Feeder:
         layout = settings.layout
         if layout == "auto":
             layout = "nchw" if fixed[-3] in (1, 3) else "nhwc" if fixed[-1] in (1, 3) else layout
+        if layout == "auto" and None in (fixed[-3], fixed[-1]):
+            raise ModelError(f"The input {inputs[0]} does not show its colour axis. Set preprocess.layout.")
         if layout == "auto" or fixed[-1 if layout == "nhwc" else -3] not in (1, 3, None):
             raise ModelError(f"The input {inputs[0]} has no axis of 1 or 3 colours under preprocess.layout: {layout}.")
         sides = (settings.size[0], settings.size[-1])
