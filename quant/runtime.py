@@ -54,6 +54,7 @@ class Port:
     name: str
     dtype: str
     shape: tuple[int | str | None, ...]
+    onnx_type: str = "tensor(float)"
 
     def __str__(self) -> str:
         return f"{self.name} {self.dtype}[{', '.join('?' if axis is None else str(axis) for axis in self.shape)}]"
@@ -61,7 +62,7 @@ class Port:
 
 def _ports(arguments: Sequence[Any]) -> tuple[Port, ...]:
     kinds = (argument.type.removeprefix("tensor(").removesuffix(")") for argument in arguments)
-    return tuple(Port(a.name, _DTYPES.get(k, k), tuple(a.shape)) for a, k in zip(arguments, kinds, strict=True))
+    return tuple(Port(a.name, _DTYPES.get(k, k), tuple(a.shape), a.type) for a, k in zip(arguments, kinds, strict=True))
 
 
 class Session:

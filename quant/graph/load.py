@@ -1,6 +1,7 @@
 """Reading a model file whole, or saying what it is instead."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
@@ -22,6 +23,18 @@ _IMPOSTORS = {
     b"\x1f\x8b": "a compressed archive. Unpack it first",
     b"\x89HDF": "a Keras file. Export the model to ONNX first",
 }
+
+_QUANTIZING = ("QuantizeLinear", "DynamicQuantize", "QLinear", "ConvInteger", "MatMulInteger")
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`content` is self-contained: the file's own bytes, unless it keeps weights in `side_files`."""
+
+    content: bytes
+    side_files: tuple[Path, ...]
+    metadata: dict[str, str]
+    quantized: bool
 
 
 def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
@@ -47,12 +60,19 @@ def parse_model(content: bytes, path: Path) -> onnx.ModelProto:
     raise ModelError(f"{path}: this is {kind}.")
 
 
-def read_model(path: Path) -> bytes:
-    """Return a self-contained model: the file's own bytes, unless it keeps weights in side files."""
+def check_model(content: bytes) -> None:
+    """Check a model that is about to be written."""
+    try:
+        onnx.checker.check_model(content)
+    except onnx.checker.ValidationError as error:
+        raise ModelError(f"The result is not valid ONNX: {error}") from error
+
+
+def read_model(path: Path) -> Model:
     content = read_limited(path, MAX_BYTES, "an ONNX model", ModelError)
     model = parse_model(content, path)
     external = [tensor for tensor in _tensors(model.graph) if external_data_helper.uses_external_data(tensor)]
-    total = len(content)
+    total, side_files = len(content), set()
     for tensor in external:
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location = Path(entries.get("location", ""))
@@ -72,9 +92,15 @@ def read_model(path: Path) -> bytes:
             raise ModelError(f"{path}: with its weights, the model is over the limit of {MAX_BYTES // MIB} MiB.")
         if min(offset, length) < 0 or offset + length > side.stat().st_size:
             raise ModelError(f"{path}: its weights file {side} is cut off.")
+        side_files.add(side)
         with side.open("rb") as file:
             file.seek(offset)
             tensor.raw_data = file.read(length)
         tensor.ClearField("external_data")
         tensor.ClearField("data_location")
-    return bytes(model.SerializeToString()) if external else content
+    return Model(
+        model.SerializeToString() if external else content,
+        tuple(sorted(side_files)),
+        {entry.key: entry.value for entry in model.metadata_props},
+        any(node.op_type.startswith(_QUANTIZING) for node in walk(model.graph.node)),
+    )

@@ -10,9 +10,17 @@ from quant.graph.builder import Builder
 from quant.graph.model import Graph
 
 
-def constant_outputs(graph: Graph) -> list[str]:
-    varying = graph.downstream(graph.inputs)
-    return [name for name in graph.outputs if name not in varying]
+def spare_outputs(graph: Graph) -> dict[str, str]:
+    """Map the outputs that a decoder has no use for to the reason."""
+    varying = graph.downstream(graph.inputs, through_shapes=False)
+    spare = {name: "does not depend on the pixels" for name in graph.outputs if name not in varying}
+    ranks = {name: len(graph.shapes.get(name, ())) for name in graph.outputs}
+    for name in graph.outputs:
+        if ranks[name] > 3 and (
+            decoded := [x for x in graph.outputs if ranks[x] == 3 and x in graph.downstream([name])]
+        ):
+            spare[name] = f"is a raw head that {decoded[0]!r} already holds decoded"
+    return spare
 
 
 def edit_outputs(graph: Graph, drop: Collection[str], rename: Mapping[str, str]) -> Graph:

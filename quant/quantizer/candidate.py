@@ -26,6 +26,8 @@ class Candidate:
     grids: dict[str, Grid]
     gates: dict[str, Gate]
     weights: dict[str, Weights]
+    drifts: dict[str, Array]
+    """The mean error in each channel, which the biases of its readers make up for."""
     unrounded: frozenset[str]
     """The Conv outputs that go to float without passing through uint8."""
 
@@ -64,7 +66,7 @@ class Quantizer:
             return layer.output, replace(self._rounded[key], bias=self._rounded[key].bias - shift)
 
         weights = dict(in_parallel(weigh, body.learned))
-        return Candidate(body, plan, sharing.recipes, grids, gates, weights, unrounded_outputs(body, plan))
+        return Candidate(body, plan, sharing.recipes, grids, gates, weights, drifts, unrounded_outputs(body, plan))
 
     def _drifts(self, body: Body, grids: dict[str, Grid], gates: dict[str, Gate]) -> dict[str, Array]:
         """The mean error that Mish gates have left in each channel of each tensor since the last Conv."""

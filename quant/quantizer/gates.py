@@ -65,7 +65,7 @@ def _fit_mish(curve: Curve, source: Scale, samples: Array, weight: Array) -> tup
     errors = (gates - _exact_gate(curve, x)) ** 2 @ (density * x**2)
     gain, slope, shift = np.unravel_index(errors.argmin(), errors.shape)
     return Scale(float(source.step * slopes[slope]), int(source.zero - shifts[shift])), Scale(
-        UNIT.step / gains[gain], 0
+        float(UNIT.step / gains[gain]), 0
     )
 
 

@@ -98,7 +98,8 @@ class GridFitter:
         need = options[(options**2 @ weight).argmin()]
         return np.asarray(need / np.sqrt(need**2 @ weight / weight.sum()))
 
-    def _own_profile(self, tensor: str) -> Array:
+    def own_profile(self, tensor: str) -> Array:
+        """The channels' relative scales, unless a Concat or a Pick brings others."""
         group = self._sharing.profiles[tensor]
         if group[0] not in self._profiles:
             profile = np.ones(self._values[tensor].lows.shape[1])
@@ -128,7 +129,7 @@ class GridFitter:
         if group[0] not in self._zeros:
             sources = self._sources(group)
             together = dict.fromkeys(self._sharing.scales[name] for name in sources)
-            noises = ([self._noise(name, self._own_profile(name)) for name in self._sources(part)] for part in together)
+            noises = ([self._noise(name, self.own_profile(name)) for name in self._sources(part)] for part in together)
             zero = int(np.sum([zero_costs(part) for part in noises], 0)[:255].argmin())
             names = {layer.name for name in group if (layer := self._body.producers.get(name))}
             rectified = all(self._recipe_after(name) == "clip" for name in sources)
@@ -144,9 +145,9 @@ class GridFitter:
             return self._head(tensor)
 
         inherited = isinstance(self._body.producers.get(group[0]), Concat | Pick)
-        profile = self._grids[group[0]].profile if inherited else self._own_profile(tensor)
+        profile = self._grids[group[0]].profile if inherited else self.own_profile(tensor)
         together, zero = self._sources(self._sharing.scales[tensor]), self._zero(tensor)
-        profiles = {name: profile if name == tensor else self._own_profile(name) for name in together}
+        profiles = {name: profile if name == tensor else self.own_profile(name) for name in together}
         scale = best_scale([self._noise(name, own) for name, own in profiles.items()], zero)
         activations = filter(None, map(self._body.activation_after, together))
         if any(self._sharing.recipes[each.output] == "clip" and each.curve.kind == "relu6" for each in activations):

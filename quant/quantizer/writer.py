@@ -17,6 +17,7 @@ from quant.quantizer.qdq import QDQ
 from quant.quantizer.qoperator import QOperator
 
 WEIGHT_LIMIT_KEY, CPUS_KEY = "quant.weight_limit", "quant.cpus"
+VNNI_ONLY = "VNNI-only"
 SAFE_WEIGHT_LIMIT = 64
 """Without VNNI, two products are added in 16 bits: 2 * 255 * 64 is the most that fits."""
 
@@ -137,7 +138,7 @@ def write_model(candidate: Candidate) -> bytes:
     else:
         _Writer(candidate, builder, QOperator(builder)).write()
     model = finished(builder.finish(), qdq=plan.qdq).to_proto()
-    cpus = "any" if plan.weight_limit <= SAFE_WEIGHT_LIMIT else "VNNI-only"
+    cpus = "any" if plan.weight_limit <= SAFE_WEIGHT_LIMIT else VNNI_ONLY
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     onnx.helper.set_model_props(model, metadata | {WEIGHT_LIMIT_KEY: str(plan.weight_limit), CPUS_KEY: cpus})
     return bytes(model.SerializeToString())
