@@ -1,9 +1,10 @@
 """A model with its pre- and postprocessing, run over images."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from quant.detection.detections import Detections
 from quant.detection.nms import suppress
 from quant.errors import ModelError
 from quant.evaluation.feeder import Feeder
-from quant.runtime import Session
+from quant.runtime import Session, in_parallel
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +57,16 @@ class Detector:
             results.append(replace(found, xyxy=placement.to_image(found.xyxy)))
         return results
 
-    def detect(self, images: Sequence[Image], *, suppressed: bool = True) -> list[Detections]:
+    def detect(self, images: Sequence[Image]) -> list[Detections]:
         results = []
         for batch in in_batches(images, self.feeder.batch):
             for found in self.candidates([read_bgr(image) for image in batch]):
-                results.append(suppress(found, self.config.postprocess) if suppressed else found)
+                results.append(suppress(found, self.config.postprocess))
         return results
+
+    def detect_each(self, images: Sequence[Image]) -> Iterator[Detections]:
+        """Detect on all cores. Each works on an image of its own, so reading, inference and NMS overlap."""
+        return chain.from_iterable(in_parallel(self.detect, in_batches(images, self.feeder.batch)))
 
 
 def in_batches(images: Sequence[Image], size: int) -> list[Sequence[Image]]:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from quant.arrays import Size
+from quant.config.schema import Config
 from quant.progress import track
-from quant.runtime import Session, random_feed
+from quant.runtime import Session, cores, random_feed
 
 
 def time_models(
@@ -23,3 +24,14 @@ def time_models(
             session.run(feed)
             row[column] = time.perf_counter() - start
     return [1000 * float(median) for median in np.median(seconds[warmup:], 0)]
+
+
+def timing_threads(config: Config) -> int:
+    return min(config.evaluation.performance.configs.cores_per_instance, cores())
+
+
+def time_as_configured(models: Sequence[bytes], config: Config, size: Size) -> list[float]:
+    settings = config.evaluation.performance
+    return time_models(
+        models, threads=timing_threads(config), runs=settings.iteration, warmup=settings.warmup, size=size
+    )

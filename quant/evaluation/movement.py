@@ -5,12 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from quant.arrays import Array
+from quant.config.schema import Config
 from quant.detection.detections import Detections
 
 CONFIDENT = 0.1
-_LOST = 0.3
+LOST = 0.3
 """The distance at which a detection counts as gone: a score off by 70%, or every side by 14% of the box."""
 _BOX_WEIGHT = 4
+_MOST_CANDIDATES = 1000
+
+
+def without_nms(config: Config) -> Config:
+    """Keep every likely box. NMS may prefer a neighbouring cell's, which is no movement of the detection itself."""
+    update = {"nms": "none", "score_threshold": CONFIDENT / 2, "max_detections": _MOST_CANDIDATES}
+    return config.model_copy(update={"postprocess": config.postprocess.model_copy(update=update)})
 
 
 def distances(reference: Detections, candidates: Detections) -> Array:
@@ -19,7 +27,7 @@ def distances(reference: Detections, candidates: Detections) -> Array:
     sizes = np.tile(reference.xywh[:, 2:], 2)[:, None]
     shifts = (((candidates.xyxy - reference.xyxy[:, None]) / sizes) ** 2).sum(2)
     squared = np.log(candidates.scores / reference.scores[:, None]) ** 2 + _BOX_WEIGHT * shifts
-    return np.asarray(squared.min(1, where=reference.labels[:, None] == candidates.labels, initial=_LOST))
+    return np.asarray(squared.min(1, where=reference.labels[:, None] == candidates.labels, initial=LOST))
 
 
 def movements(references: Sequence[Detections], changed: Sequence[Detections]) -> Array:
@@ -29,6 +37,10 @@ def movements(references: Sequence[Detections], changed: Sequence[Detections]) -
     return np.array([(found.scores @ distances(found, other), found.scores.sum()) for found, other in pairs])
 
 
-def mean_movement(references: Sequence[Detections], changed: Sequence[Detections]) -> float:
-    moved, weight = movements(references, changed).sum(0)
-    return float(moved / weight) if weight else 0.0
+def mean_movement(by_image: Array) -> tuple[float, float]:
+    """Return the mean of `movements` and its standard error. With nothing to compare, both are as large as can be."""
+    moved, weight = by_image.sum(0)
+    if not weight:
+        return LOST, LOST
+    mean = float(moved / weight)
+    return mean, float(np.linalg.norm(by_image @ (1, -mean)) / weight)

@@ -1,6 +1,6 @@
 """A pass of a detector over many images: on all cores or on a cluster, and never twice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
@@ -12,7 +12,6 @@ from quant.errors import QuantError
 from quant.evaluation.detector import Detector, in_batches
 from quant.files import sha256
 from quant.progress import track
-from quant.runtime import in_parallel
 
 _SHARD = 32
 _SAVED_TOGETHER = 1024
@@ -44,10 +43,10 @@ def _run(detector: Detector, images: Sequence[Image], label: str) -> list[Detect
             raise QuantError(
                 'A scheduler needs Dask. In the project\'s folder, run `pip install ".[cluster]"`.'
             ) from error
-        results = on_cluster(address, detector, in_batches(images, _SHARD))
+        results: Iterator[Detections] = chain.from_iterable(on_cluster(address, detector, in_batches(images, _SHARD)))
     else:
-        results = in_parallel(detector.detect, in_batches(images, detector.feeder.batch))
-    return list(track(chain.from_iterable(results), label, len(images)))
+        results = detector.detect_each(images)
+    return list(track(results, label, len(images)))
 
 
 def detect_all(detector: Detector, images: Sequence[Image], cache: Cache, label: str) -> list[Detections]:

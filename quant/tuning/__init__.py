@@ -1,0 +1,1 @@
+"""The search for the fastest Plan that meets the accuracy goal."""
