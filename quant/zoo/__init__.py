@@ -1,0 +1,1 @@
+"""Test sets, their verification, and bundles for the ONNX Model Zoo."""
