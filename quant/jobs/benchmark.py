@@ -1,0 +1,46 @@
+"""Timing model files side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from quant.arrays import Size
+from quant.config.load import load_config
+from quant.config.schema import Config
+from quant.evaluation.latency import time_models, timing_threads
+from quant.files import StrPath, as_path
+from quant.graph.load import read_model
+
+
+@dataclass(frozen=True)
+class Timing:
+    path: Path
+    milliseconds: float
+    bytes: int
+    threads: int
+
+
+def benchmark(
+    models: Sequence[StrPath],
+    config: StrPath | None = None,
+    *,
+    threads: int | None = None,
+    runs: int | None = None,
+    size: Size | None = None,
+    batch: int = 1,
+) -> list[Timing]:
+    """Return each model's median time. `size` and `batch` fill open axes. What is not given comes from `config`."""
+    settings = Config() if config is None else load_config(config)
+    paths, performance, sides = list(map(as_path, models)), settings.evaluation.performance, settings.preprocess.size
+    contents, threads = [read_model(path).content for path in paths], threads or timing_threads(settings)
+    times = time_models(
+        contents,
+        threads=threads,
+        runs=runs or performance.iteration,
+        warmup=performance.warmup,
+        size=size or (sides[0], sides[-1]),
+        batch=batch,
+    )
+    return [
+        Timing(path, time, len(content), threads) for path, time, content in zip(paths, times, contents, strict=True)
+    ]
