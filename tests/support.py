@@ -1,11 +1,24 @@
 """Small data sets and detections that tests share."""
 
 import json
+import platform
+import shutil
+from pathlib import Path
 
 import numpy as np
+import onnx
+import onnx.parser
 import PIL.Image
+import pytest
+import yaml
 
 from quant.detection.detections import Detections
+
+ROOT = Path(__file__).resolve().parents[1]
+DEMO_MODEL, DEMO_CONFIG = ROOT / "quant/demo/shapes_yolov4.onnx", ROOT / "quant/demo/demo.yaml"
+needs_qemu = pytest.mark.skipif(
+    platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="needs qemu-x86_64 on an x86-64 machine"
+)
 
 
 def write_image(path, width=40, height=20, **options):
@@ -38,3 +51,29 @@ def detections(xywh, scores, labels):
     boxes = np.array(xywh, np.float64).reshape(-1, 4)
     xyxy = np.c_[boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]
     return Detections(xyxy, np.array(scores, np.float64), np.array(labels, np.int64))
+
+
+def write_config(path, base=DEMO_CONFIG, **sections):
+    """Write `base` for a short run: one trial, one timed run and a goal that is easy. `sections` replace keys."""
+    document = yaml.safe_load(base.read_text(encoding="utf-8"))
+    short = {
+        "evaluation": {"performance": {"warmup": 0, "iteration": 1}},
+        "tuning": {"accuracy_criterion": {"absolute": 0.2}, "exit_policy": {"max_trials": 1}},
+    }
+    for name, keys in (*short.items(), *sections.items()):
+        document[name] = document.get(name, {}) | keys
+    return write_text(path, yaml.safe_dump(document))
+
+
+def write_model(path, text, **constants):
+    """Write a graph given in ONNX's text syntax, with `constants` as its initializers."""
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 13]> {text}')
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(np.asarray(x), name) for name, x in constants.items())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    onnx.save(model, path)
+    return path
+
+
+def contents(folder):
+    """Map all that is under `folder`, hidden or not, to its bytes, or to None for a folder."""
+    return {str(x.relative_to(folder)): x.read_bytes() if x.is_file() else None for x in folder.rglob("*")}

@@ -68,36 +68,45 @@ def check_model(content: bytes) -> None:
         raise ModelError(f"The result is not valid ONNX: {error}") from error
 
 
+def _inline(tensor: onnx.TensorProto, path: Path, room: int) -> Path:
+    """Read at most `room` bytes into a tensor of the model at `path`, and return the file that held them."""
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    location = Path(entries.get("location", ""))
+    side = path.parent / location
+    # Download caches link the model and its side files alike into one folder of blobs.
+    homes = (path.parent.resolve(), path.resolve().parent)
+    if location.is_absolute() or not any(map(side.resolve().is_relative_to, homes)):
+        raise ModelError(f"{path}: its weights are said to be in {location}, outside the model's folder.")
+    if not side.is_file():
+        raise ModelError(f"{path}: its weights file {side} is missing. Keep it beside the model.")
+    try:
+        offset = int(entries.get("offset", 0))
+        length = int(entries.get("length", side.stat().st_size - offset))
+    except ValueError as error:
+        raise ModelError(f"{path}: the place of {tensor.name} in {location} is not a number.") from error
+    if length > room:
+        raise ModelError(f"{path}: with its weights, the model is over the limit of {MAX_BYTES // MIB} MiB.")
+    if min(offset, length) < 0 or offset + length > side.stat().st_size:
+        raise ModelError(f"{path}: its weights file {side} is cut off.")
+    with side.open("rb") as file:
+        file.seek(offset)
+        tensor.raw_data = file.read(length)
+    tensor.ClearField("external_data")
+    tensor.ClearField("data_location")
+    return side
+
+
 def read_model(path: Path) -> Model:
     content = read_limited(path, MAX_BYTES, "an ONNX model", ModelError)
     model = parse_model(content, path)
     external = [tensor for tensor in _tensors(model.graph) if external_data_helper.uses_external_data(tensor)]
-    total, side_files = len(content), set()
+    room, side_files = MAX_BYTES - len(content), set()
     for tensor in external:
-        entries = {entry.key: entry.value for entry in tensor.external_data}
-        location = Path(entries.get("location", ""))
-        side = path.parent / location
-        # Download caches link the model and its side files alike into one folder of blobs.
-        homes = (path.parent.resolve(), path.resolve().parent)
-        if location.is_absolute() or not any(map(side.resolve().is_relative_to, homes)):
-            raise ModelError(f"{path}: its weights are said to be in {location}, outside the model's folder.")
-        if not side.is_file():
-            raise ModelError(f"{path}: its weights file {side} is missing. Keep it beside the model.")
         try:
-            offset = int(entries.get("offset", 0))
-            length = int(entries.get("length", side.stat().st_size - offset))
-        except ValueError as error:
-            raise ModelError(f"{path}: the place of {tensor.name} in {location} is not a number.") from error
-        if (total := total + length) > MAX_BYTES:
-            raise ModelError(f"{path}: with its weights, the model is over the limit of {MAX_BYTES // MIB} MiB.")
-        if min(offset, length) < 0 or offset + length > side.stat().st_size:
-            raise ModelError(f"{path}: its weights file {side} is cut off.")
-        side_files.add(side)
-        with side.open("rb") as file:
-            file.seek(offset)
-            tensor.raw_data = file.read(length)
-        tensor.ClearField("external_data")
-        tensor.ClearField("data_location")
+            side_files.add(_inline(tensor, path, room))
+        except (OSError, ValueError, RuntimeError) as error:  # The last is a loop of links, before Python 3.13.
+            raise ModelError(f"{path}: the weights file of {tensor.name} cannot be read: {error}") from error
+        room -= len(tensor.raw_data)
     return Model(
         model.SerializeToString() if external else content,
         tuple(sorted(side_files)),
