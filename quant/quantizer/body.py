@@ -107,4 +107,7 @@ def find_body(prepared: Prepared) -> Body:
         shapes={name: (None, count, None, None) for name, count in channels.items()}
         | {name: dims for name, dims in graph.shapes.items() if name not in channels or dims[1:2] == (channels[name],)},
     )
-    return Body(graph, _between_convs(sorted(layers, key=lambda layer: order[layer.output])))
+    kept = _between_convs(sorted(layers, key=lambda layer: order[layer.output]))
+    # A tensor is measured along one channel axis, which for a Dense layer alone is the last.
+    planar = {name for layer in kept if not isinstance(layer, Dense) for name in (*layer.inputs, layer.output)}
+    return Body(graph, tuple(each for each in kept if not (isinstance(each, Dense) and each.inputs[0] in planar)))

@@ -9,8 +9,9 @@ from quant.quantizer.body import Body
 from quant.quantizer.gates import Gate, fit_gate
 from quant.quantizer.grids import Calibration, Grid, GridFitter
 from quant.quantizer.layers import Activation, Arithmetic, Concat, Learned, Pick
-from quant.quantizer.patches import unrounded_outputs
+from quant.quantizer.patches import refined_heads, unrounded_outputs
 from quant.quantizer.plan import Plan
+from quant.quantizer.remainder import Remainder, find_remainder
 from quant.quantizer.rounding import Weights, round_weights
 from quant.quantizer.sharing import GATED, find_sharing
 from quant.runtime import in_parallel
@@ -26,6 +27,7 @@ class Candidate:
     grids: dict[str, Grid]
     gates: dict[str, Gate]
     weights: dict[str, Weights]
+    remainders: dict[str, Remainder]
     drifts: dict[str, Array]
     """The mean error in each channel, which the biases of its readers make up for."""
     unrounded: frozenset[str]
@@ -48,7 +50,8 @@ class Quantizer:
             layer.output: fit_gate(
                 layer.curve,
                 grids[layer.inputs[0]],
-                statistics.values[layer.inputs[0]].samples,
+                grids[layer.output],
+                statistics.values[layer.inputs[0]],
                 self.calibration.importance[layer.output],
             )
             for layer in body.layers
@@ -66,7 +69,19 @@ class Quantizer:
             return layer.output, replace(self._rounded[key], bias=self._rounded[key].bias - shift)
 
         weights = dict(in_parallel(weigh, body.learned))
-        return Candidate(body, plan, sharing.recipes, grids, gates, weights, drifts, unrounded_outputs(body, plan))
+        remainders = {
+            layer.output: find_remainder(
+                layer,
+                weights[layer.output],
+                grids[layer.inputs[0]].scales,
+                statistics.patches[layer.name].mean.ravel(),
+                self.calibration.importance[layer.output],
+                plan.weight_limit,
+            )
+            for layer in refined_heads(body, plan)
+        }
+        unrounded = unrounded_outputs(body, plan)
+        return Candidate(body, plan, sharing.recipes, grids, gates, weights, remainders, drifts, unrounded)
 
     def _drifts(self, body: Body, grids: dict[str, Grid], gates: dict[str, Gate]) -> dict[str, Array]:
         """The mean error that Mish gates have left in each channel of each tensor since the last Conv."""
@@ -75,9 +90,10 @@ class Quantizer:
         for layer in body.layers:
             if isinstance(layer, Activation):
                 if layer.curve.kind == "mish" and (gate := gates.get(layer.output)):
-                    x = values[layer.inputs[0]].samples
-                    fitted = x * np.interp(x, gate.source.values(), gate.values)
-                    drifts[layer.output] = (fitted - layer.curve.function(x)).mean(0)
+                    before, after = grids[layer.inputs[0]], grids[layer.output]
+                    drifts[layer.output] = gate.errors(
+                        layer.curve, values[layer.inputs[0]].samples, before, after
+                    ).mean(0)
             elif isinstance(layer, Concat | Pick):
                 joined = np.concatenate([drifts[name] for name in layer.inputs])
                 drifts[layer.output] = joined[layer.index] if isinstance(layer, Pick) else joined

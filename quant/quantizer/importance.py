@@ -4,13 +4,17 @@ The squared weights and slopes are carried backwards, as if channels were indepe
 distant layers, but tells well which channels of one tensor deserve its 256 levels.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from quant.arrays import Array
 from quant.quantizer.body import Body
 from quant.quantizer.curves import Function
-from quant.quantizer.layers import Activation, Arithmetic, Concat, Layer, Learned, Pick
+from quant.quantizer.layers import Activation, Arithmetic, Concat, Dense, Layer, Learned, Pick
 from quant.quantizer.statistics import Statistics
+
+_RARELY_FIRES, _SCORE_WEIGHT, _MOST_BOX_CHANNELS = -2, 0.005, 16
 
 
 def squared_slope(function: Function, samples: Array) -> Array:
@@ -36,10 +40,23 @@ def _backwards(layer: Layer, weight: Array, statistics: Statistics) -> list[Arra
     return [weight] * len(samples)
 
 
+def _head_weights(layer: Layer, statistics: Statistics) -> Array:
+    """Box channels matter far more to AP than score logits, which are told by being very negative nearly everywhere."""
+    weight = np.where(statistics.values[layer.output].samples.mean(0) < _RARELY_FIRES, _SCORE_WEIGHT, 1)
+    return np.asarray(weight / max(1, weight.sum() / _MOST_BOX_CHANNELS))
+
+
+def of_output(layer: Layer, importance: Mapping[str, Array]) -> Array:
+    """A Dense layer's output is float, and whatever reads it may see its channels on another axis."""
+    return np.ones(layer.channels) if isinstance(layer, Dense) else importance[layer.output]
+
+
 def importances(body: Body, statistics: Statistics) -> dict[str, Array]:
     found: dict[str, Array] = {}
     for layer in reversed(body.layers):
-        weight = found.setdefault(layer.output, np.ones(layer.channels))
+        if layer.output not in found and not isinstance(layer, Dense):
+            found[layer.output] = _head_weights(layer, statistics)
+        weight = of_output(layer, found)
         for name, part in zip(layer.inputs, _backwards(layer, weight, statistics), strict=True):
             found[name] = found.get(name, 0) + part
     # No channel counts for nothing: the estimate is rough, and the calibration images are few.

@@ -32,6 +32,11 @@ def unrounded_outputs(body: Body, plan: Plan) -> frozenset[str]:
     return frozenset(found)
 
 
+def refined_heads(body: Body, plan: Plan) -> list[Conv]:
+    asked = (layer for layer in body.learned if isinstance(layer, Conv) and layer.name in plan.refined)
+    return [layer for layer in asked if layer.pointwise and not body.readers[layer.output] and not plan.qdq]
+
+
 def gather_patches(builder: Builder, layer: Conv, x: View, zero: int) -> str:
     """Write [batch, rows, columns, taps * x.width]: for each output pixel, the input pixels under its filter."""
     top, left, bottom, right = layer.pads or [0] * 4
@@ -43,6 +48,7 @@ def gather_patches(builder: Builder, layer: Conv, x: View, zero: int) -> str:
     windows = np.lib.stride_tricks.sliding_window_view(pixels, tuple(reach))
     table = windows[tuple(slice(None, None, step) for step in (*layer.strides, *layer.dilations))]
     # One pixel of zeros after the last stands for all the padding.
-    listed = builder.add("Pad", builder.add("Reshape", x.tensor, [0, -1, x.width]), [0, 0, 0, 0, 1, 0], np.uint8(zero))
+    listed = builder.add("Reshape", x.tensor, [0, rows * columns, x.width])
+    listed = builder.add("Pad", listed, [0, 0, 0, 0, 1, 0], np.uint8(zero))
     gathered = builder.add("Gather", listed, table.reshape(*table.shape[:2], -1).astype(np.int32), axis=1)
-    return builder.add("Reshape", gathered, [0, 0, 0, -1])
+    return builder.add("Reshape", gathered, [0, 0, 0, table[0, 0].size * x.width])

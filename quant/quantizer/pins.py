@@ -19,6 +19,8 @@ _FULL_WEIGHT_LIMIT = 127
 _FEW_IMAGES = 32
 Choices = dict[str, tuple[tuple[str, ...], str]]
 """From a key such as `weight.dtype` to the values allowed, and the setting that said so."""
+Rule = tuple[str, Sequence[Origin], NodeSettings]
+"""A setting's name, the nodes that it reaches, and its values."""
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,14 @@ def _of_type(op_type: str, origins: Sequence[Origin]) -> list[Origin]:
     return found
 
 
-def _choices(settings: Quantization, origins: Sequence[Origin], body: Body) -> dict[str, Choices]:
-    """Merge the settings that reach each layer, the most specific last."""
-    rules: list[tuple[str, Sequence[Origin], NodeSettings]] = [("model_wise", origins, settings.model_wise)]
+def _rules(settings: Quantization, origins: Sequence[Origin]) -> list[Rule]:
+    rules: list[Rule] = [("model_wise", origins, settings.model_wise)]
     rules += [(f"optype_wise {key!r}", _of_type(key, origins), value) for key, value in settings.optype_wise.items()]
-    rules += [(f"op_wise {key!r}", _matching(key, origins), value) for key, value in settings.op_wise.items()]
+    return rules + [(f"op_wise {key!r}", _matching(key, origins), value) for key, value in settings.op_wise.items()]
+
+
+def _choices(rules: Sequence[Rule], body: Body) -> dict[str, Choices]:
+    """Merge the settings that reach each layer, the most specific last."""
     owners = {name: layer.name for layer in body.layers for node in layer.nodes for name in node.output}
     found = defaultdict[str, Choices](dict)
     for source, reached, node_settings in rules:
@@ -64,6 +69,21 @@ def _choices(settings: Quantization, origins: Sequence[Origin], body: Body) -> d
         for name in {owners[tensor] for origin in reached for tensor in origin.tensors if tensor in owners}:
             found[name].update(values)
     return found
+
+
+def _idle(rules: Sequence[Rule], body: Body) -> list[str]:
+    """Note the settings that ask something of integers, and reach only nodes without an integer form."""
+    owned = {name for layer in body.layers for node in layer.nodes for name in node.output}
+    idle = [
+        source
+        for source, reached, values in rules
+        if reached
+        and owned.isdisjoint(tensor for origin in reached for tensor in origin.tensors)
+        and "fp32" not in (*(values.activation.dtype or ()), *(values.weight.dtype or ()))
+    ]
+    return (
+        [f"These settings have no effect, since their nodes are float in any case: {some(idle, 12)}."] if idle else []
+    )
 
 
 def _outermost(settings: Quantization, body: Body) -> dict[str, str]:
@@ -103,7 +123,8 @@ def _notes(settings: Quantization, origins: Sequence[Origin], slower: list[str],
 
 
 def read_pins(settings: Quantization, origins: Sequence[Origin], body: Body, *, qdq: bool) -> Pins:
-    choices = _choices(settings, origins, body)
+    rules = _rules(settings, origins)
+    choices = _choices(rules, body)
 
     def without(key: str, value: str, layers: Sequence[Layer] = body.layers) -> dict[str, str]:
         """Find the layers for which `key` is given and rules `value` out, with the setting that does."""
@@ -138,5 +159,5 @@ def read_pins(settings: Quantization, origins: Sequence[Origin], body: Body, *, 
         qdq=qdq,
     )
     coarser = sorted(f"{key} of {source}" for key, sources in coarse.items() for source in sources.values())
-    notes = _notes(settings, origins, list(floats.values()), coarser)
+    notes = _notes(settings, origins, list(floats.values()), coarser) + _idle(rules, body)
     return Pins(plan, frozenset(integer.keys() - floats.keys()), floats, tuple(notes))

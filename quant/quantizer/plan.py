@@ -15,6 +15,8 @@ class Plan:
     """Integer Convs that hand their sums to a bridged activation without rounding them to uint8."""
     equalized: frozenset[str] = frozenset()
     """Layers whose output gets a scale for each channel even where that costs a multiplication."""
+    refined: frozenset[str] = frozenset()
+    """1 x 1 heads whose most important filters get back what rounding took from their weights."""
     ranges: frozenset[tuple[str, str]] = frozenset()
     """Pairs of a layer and the calibration method of its output, where that is not `method`."""
     symmetric: frozenset[str] = frozenset()
@@ -27,7 +29,7 @@ class Plan:
 
     def joined(self, other: "Plan") -> "Plan":
         """Add the dearer recipes of `other`."""
-        recipes = ("floats", "bridged", "unrounded", "equalized")
+        recipes = ("floats", "bridged", "unrounded", "equalized", "refined")
         return replace(self, **{name: getattr(self, name) | getattr(other, name) for name in recipes})
 
     def to_json(self) -> dict[str, Any]:

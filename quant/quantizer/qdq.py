@@ -61,7 +61,8 @@ class QDQ:
     def dense(self, layer: Dense, weights: Weights, reads: Scale) -> None:
         matrix = self._constant(weights.levels[:, :, 0, 0].T, Kernel.of(weights, reads).steps, axis=1)
         product = self._add("MatMul", self._read(self._write(layer.inputs[0], reads), reads), matrix)
-        self._add("Add", product, weights.bias.astype(np.float32), output=layer.output)
+        # With an Add, onnxruntime would fuse the product into a float Gemm.
+        self._add("Sub", product, -weights.bias.astype(np.float32), output=layer.output)
 
     def apply(self, op_type: str, inputs: list[tuple[str, Scale]], writes: Scale) -> str:
         return self._write(self._add(op_type, *(self._read(x, reads) for x, reads in inputs)), writes)

@@ -18,7 +18,8 @@ def _weights(graph: Graph, node: NodeProto, rank: int) -> Array | None:
     weight = graph.argument(node, 1)
     if weight is None or weight.ndim != rank or weight.dtype != np.float32 or node.input[0] in graph.constants:
         return None
-    return weight if all(not name or name in graph.constants for name in node.input[2:]) else None
+    constants = [graph.constants.get(name) for name in node.input[1:] if name]
+    return weight if all(each is not None and each.size and np.isfinite(each).all() for each in constants) else None
 
 
 def _decodes_distribution(graph: Graph, node: NodeProto, filters: int) -> bool:
@@ -39,19 +40,7 @@ def _conv(graph: Graph, node: NodeProto, channels: Channels) -> list[Layer]:
 
 def _dense(graph: Graph, node: NodeProto, channels: Channels) -> list[Layer]:
     weight, bias, settings = _weights(graph, node, 2), graph.argument(node, 2), attributes(node)
-    source = graph.producers.get(node.input[0])
-    # A tensor is measured along one channel axis, which for a Dense layer is the last.
-    shared = any(reader.op_type == "Conv" for reader in graph.readers[node.input[0]])
-    if (
-        weight is None
-        or settings.get("transA")
-        or shared
-        or (
-            node.input[0] in channels
-            and source is not None
-            and source.op_type not in ("Transpose", "Reshape", "LayerNormalization")
-        )
-    ):
+    if weight is None or settings.get("transA"):
         return []
     weight = (weight if settings.get("transB") else weight.T) * np.float32(settings.get("alpha", 1))
     if _decodes_distribution(graph, node, len(weight)) or (bias is not None and bias.ndim == 2 and len(bias) > 1):

@@ -20,22 +20,28 @@ class Weights:
     levels: Array
     steps: Array
     bias: Array
+    errors: Array
+    """The standard deviation that rounding adds to each filter's output."""
 
 
-def _feedback(covariance: Array) -> Array:
-    """Factor each block as U D U^T with U unit upper triangular, and return U^T: row k weighs the errors before k."""
+def _feedback(covariance: Array) -> tuple[Array, Array]:
+    """Factor each block as U D U^T with U unit upper triangular.
+
+    Return U^T, whose row k weighs the errors before k, and D's trace: the variance that no feedback can make up for.
+    """
     diagonal = np.einsum("bii->bi", covariance)
     # The input's own rounding adds 1/12, in levels.
     diagonal += 1 / 12 + _DAMPING * diagonal.mean(1, keepdims=True)
     lower = np.linalg.cholesky(covariance[:, ::-1, ::-1])[:, ::-1, ::-1]
-    return np.ascontiguousarray((lower / np.einsum("bii->bi", lower)[:, None]).swapaxes(1, 2))
+    pivots = np.einsum("bii->bi", lower)
+    return np.ascontiguousarray((lower / pivots[:, None]).swapaxes(1, 2)), (pivots**2).sum(1)
 
 
-def _round_blocks(exact: Array, covariance: Array, limit: int) -> Array:
+def _round_blocks(exact: Array, covariance: Array, limit: int) -> tuple[Array, Array]:
     """Round (blocks, size, filters) weights, given in steps. Inputs that vary most go first."""
     order = np.argsort(-np.einsum("bii->bi", covariance), kind="stable")
     block = np.arange(len(order))[:, None]
-    feedback = _feedback(np.stack([each[rows][:, rows] for each, rows in zip(covariance, order, strict=True)]))
+    feedback, left = _feedback(np.stack([each[rows][:, rows] for each, rows in zip(covariance, order, strict=True)]))
     errors, levels = exact[block, order], np.empty(exact.shape, np.int8)
     rounded = np.empty_like(errors)
     for start in range(0, exact.shape[1], _STRIDE):
@@ -45,7 +51,7 @@ def _round_blocks(exact: Array, covariance: Array, limit: int) -> Array:
             target = targets[:, k - start] + (feedback[:, k : k + 1, start:k] @ errors[:, start:k])[:, 0]
             errors[:, k] -= np.rint(target, out=target).clip(-limit, limit, out=rounded[:, k])
     levels[block, order] = rounded
-    return levels
+    return levels, left
 
 
 def round_weights(layer: Learned, patches: Patches, input_scales: Array, limit: int, *, one_scale: bool) -> Weights:
@@ -60,7 +66,8 @@ def round_weights(layer: Learned, patches: Patches, input_scales: Array, limit: 
 
     scales = scales.reshape(blocks, size)
     exact = folded.reshape(groups, -1, blocks // groups, size).transpose(0, 2, 3, 1).reshape(blocks, size, -1)
-    levels = _round_blocks(exact, patches.covariance / scales[:, None] / scales[:, :, None], limit)
+    levels, left = _round_blocks(exact, patches.covariance / scales[:, None] / scales[:, :, None], limit)
     missing = ((patches.mean / scales)[:, None] @ (exact - levels)).reshape(groups, blocks // groups, -1).sum(1)
     levels = levels.reshape(groups, blocks // groups, size, -1).transpose(0, 3, 1, 2).reshape(layer.weight.shape)
-    return Weights(levels, steps, layer.bias + missing.ravel() * steps)
+    errors = np.repeat(np.sqrt(left.reshape(groups, -1).sum(1) / 12), filters // groups)
+    return Weights(levels, steps, layer.bias + missing.ravel() * steps, errors * steps)

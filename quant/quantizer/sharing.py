@@ -37,7 +37,9 @@ def _classes(tensors: tuple[str, ...], links: Iterable[Iterable[str]]) -> Classe
         merged = set[str]().union(*(members[name] for name in link))
         members.update(dict.fromkeys(merged, merged))
     order = {name: position for position, name in enumerate(tensors)}
-    return {name: tuple(sorted(group, key=order.__getitem__)) for name, group in members.items()}
+    groups = {id(group): group for group in members.values()}
+    ordered = {key: tuple(sorted(group, key=order.__getitem__)) for key, group in groups.items()}
+    return {name: ordered[id(group)] for name, group in members.items()}
 
 
 def _recipe(body: Body, layer: Activation, plan: Plan) -> str:

@@ -47,17 +47,22 @@ def folded_conv(
     def operand(value: int | str) -> Operand:
         return [value] if isinstance(value, int) else value
 
+    def regrouped(x: str, length: int | str, *last: int) -> str:
+        """-1 would not do for `length`: an empty batch leaves it open."""
+        return builder.add("Reshape", x, builder.add("Concat", [0, 0], operand(length), list(last), axis=0))
+
     fixed = builder.graph.shapes.get(layer.inputs[0], (None,))[-1]
     width = fixed or builder.add("Gather", builder.add("Shape", image), [2])
     count = compute("Div", compute("Add", width, left + right - columns + stride), stride)
     positions = compute("Div", compute("Add", count, pixels - 1), pixels)
-    extra = compute("Sub", compute("Add", compute("Mul", positions, step), span - step - left), width)
+    padded = compute("Add", compute("Mul", positions, step), span - step)
+    extra = compute("Sub", compute("Sub", padded, left), width)
     pads = builder.add("Concat", [0, 0, left * channels, 0, 0], operand(compute("Mul", extra, channels)), axis=0)
-    lines = builder.add("Pad", builder.add("Reshape", image, [0, 0, -1]), pads, np.uint8(kernel.reads.zero))
+    lines = builder.add("Pad", regrouped(image, compute("Mul", width, channels)), pads, np.uint8(kernel.reads.zero))
     folded = Kernel(levels, np.tile(kernel.steps, pixels), np.tile(kernel.bias, pixels), kernel.reads)
     settings = {"strides": [row_stride, step // _FOLD], "pads": [top, 0, bottom, 0]}
-    result = conv(builder.add("Reshape", lines, [0, 0, -1, _FOLD * channels]), folded, settings)
-    result = builder.add("Reshape", result, [0, 0, -1, filters])
+    result = conv(regrouped(lines, compute("Div", padded, _FOLD), _FOLD * channels), folded, settings)
+    result = regrouped(result, compute("Mul", positions, pixels), filters)
     if isinstance(count, int) and count % pixels == 0:
         return result
     return builder.add("Slice", result, [0], operand(count), [2])

@@ -1,9 +1,11 @@
 """Writing a candidate as an ONNX model."""
 
+from dataclasses import replace
 from typing import Generic
 
 import onnx
 
+from quant.graph.broadcasts import lengthen_broadcasts
 from quant.graph.builder import END, Builder
 from quant.graph.model import Graph, attributes, reads
 from quant.graph.softmax import spell_out_softmax
@@ -15,6 +17,7 @@ from quant.quantizer.gates import UNIT, Scale
 from quant.quantizer.layers import Activation, Arithmetic, Conv, Dense, Layer, Pick, Spatial
 from quant.quantizer.qdq import QDQ
 from quant.quantizer.qoperator import QOperator
+from quant.quantizer.remainder import MIDDLE
 
 WEIGHT_LIMIT_KEY, CPUS_KEY = "quant.weight_limit", "quant.cpus"
 VNNI_ONLY = "VNNI-only"
@@ -81,10 +84,7 @@ class _Writer(Generic[T]):
         inputs, grid = [self._read(name) for name in layer.inputs], self._grids[layer.output]
         (x, scale), writes = inputs[0], Scale.of(grid)
         if isinstance(layer, Conv) and layer.output in self._candidate.unrounded:
-            leaving = not self._body.readers[layer.output]
-            self._unrounded[layer.output] = form.conv_to_float(layer, x, weights[layer.output], scale, leaving=leaving)
-            if leaving:
-                form.leave(self._unrounded[layer.output], layer.output)
+            self._unrounded_conv(layer, x, scale)
             return
         if isinstance(layer, Conv):
             kernel = Kernel.of(weights[layer.output], scale, grid.profile, 0 if grid.offsets is None else grid.offsets)
@@ -100,6 +100,16 @@ class _Writer(Generic[T]):
         else:
             result = form.concat([part for part, _ in inputs], writes)
         self._hold(layer, result)
+
+    def _unrounded_conv(self, layer: Conv, x: T, scale: Scale) -> None:
+        form, weights, leaving = self._form, self._candidate.weights[layer.output], not self._body.readers[layer.output]
+        if remainder := self._candidate.remainders.get(layer.output):
+            small, kernel = replace(layer, channels=remainder.joins.shape[1]), Kernel.of(remainder.weights, scale)
+            x = form.concat([x, form.conv(small, x, kernel, Scale(1, MIDDLE))], scale)
+            weights = remainder.joined(weights, scale.zero)
+        self._unrounded[layer.output] = form.conv_to_float(layer, x, weights, scale, leaving=leaving)
+        if leaving:
+            form.leave(self._unrounded[layer.output], layer.output)
 
     def _hold(self, layer: Layer, result: T) -> None:
         self._integer[layer.output] = result
@@ -123,12 +133,12 @@ class _Writer(Generic[T]):
             opening = form.hard_gate(source, gate.source)
         else:
             opening = form.apply("Sigmoid", [(source, gate.reads)], gate.writes), UNIT
-        return form.apply("Mul", [(x, scale), opening], writes)
+        return form.apply("Mul", [(x, gate.factor(scale)), opening], gate.product(writes))
 
 
 def finished(graph: Graph, *, qdq: bool) -> Graph:
     """Tune the float nodes that remain for onnxruntime. Other runtimes do better with them as they are."""
-    return graph if qdq else steady_convs(spell_out_softmax(merge_transposes(graph)))
+    return graph if qdq else steady_convs(spell_out_softmax(lengthen_broadcasts(merge_transposes(graph))))
 
 
 def write_model(candidate: Candidate) -> bytes:
