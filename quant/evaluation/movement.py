@@ -9,9 +9,8 @@ from quant.config.schema import Config
 from quant.detection.detections import Detections
 
 CONFIDENT = 0.1
-LOST = 0.3
-"""The distance at which a detection counts as gone: a score off by 70%, or every side by 14% of the box."""
-_BOX_WEIGHT = 4
+LOST = 0.5
+_SCORE_WEIGHT, _BOX_WEIGHT, _OTHER_CLASS = 0.35, 18, 0.05
 _MOST_CANDIDATES = 1000
 
 
@@ -26,8 +25,8 @@ def distances(reference: Detections, candidates: Detections) -> Array:
     candidates = candidates[candidates.scores > reference.scores.min(initial=1) / 2]
     sizes = np.tile(reference.xywh[:, 2:], 2)[:, None]
     shifts = (((candidates.xyxy - reference.xyxy[:, None]) / sizes) ** 2).sum(2)
-    squared = np.log(candidates.scores / reference.scores[:, None]) ** 2 + _BOX_WEIGHT * shifts
-    return np.asarray(squared.min(1, where=reference.labels[:, None] == candidates.labels, initial=LOST))
+    squared = _SCORE_WEIGHT * np.log(candidates.scores / reference.scores[:, None]) ** 2 + _BOX_WEIGHT * shifts
+    return np.asarray((squared + _OTHER_CLASS * (reference.labels[:, None] != candidates.labels)).min(1, initial=LOST))
 
 
 def movements(references: Sequence[Detections], changed: Sequence[Detections]) -> Array:

@@ -5,12 +5,11 @@ The prices are nanoseconds on one core with AVX-512 VNNI. Only their ratios matt
 
 from collections.abc import Mapping
 
-from quant.quantizer.body import Body
 from quant.quantizer.layers import Activation, Arithmetic, Concat, Layer, Learned, Pick
-from quant.quantizer.patches import unrounded_outputs
-from quant.quantizer.plan import Plan
-from quant.quantizer.sharing import THIN, find_sharing, multiplications
+from quant.quantizer.sharing import THIN, multiplications
 from quant.quantizer.statistics import Values
+from quant.quantizer.views import LANES
+from quant.tuning.outline import Outline
 
 # For each product of a weight and a value.
 _INTEGER_PRODUCT, _STEM_PRODUCT, _FLOAT_PRODUCT, _DEPTHWISE_PRODUCT = 1 / 480, 1 / 200, 1 / 100, 1 / 48
@@ -70,9 +69,8 @@ def _price(layer: Layer, recipe: str | None, *, integer: bool, unrounded: bool) 
     return _COPY * (1 if integer else 4) * (isinstance(layer, Concat) or not (integer and isinstance(layer, Pick)))
 
 
-def cost(body: Body, plan: Plan, values: Mapping[str, Values]) -> float:
-    integer = body.without(plan.floats)
-    sharing, unrounded = find_sharing(integer, plan), unrounded_outputs(integer, plan)
+def cost(outline: Outline, values: Mapping[str, Values]) -> float:
+    body, integer, sharing, unrounded = outline.whole, outline.integer, outline.sharing, outline.unrounded
     names, total = {layer.name for layer in integer.layers}, 0.0
     for layer in body.layers:
         if isinstance(layer, Learned):
@@ -81,6 +79,9 @@ def cost(body: Body, plan: Plan, values: Mapping[str, Values]) -> float:
             recipe = sharing.recipes.get(layer.output)
             price = _price(layer, recipe, integer=layer.name in names, unrounded=layer.inputs[0] in unrounded)
             total += price * _size(layer.output, values)
+    for head in outline.refined:
+        inputs, pixels = head.weight.shape[1], values[head.inputs[0]].pixels
+        total += pixels * (LANES * (2 * inputs + head.channels) * _INTEGER_PRODUCT + (inputs + LANES) * _COPY)
     for tensor in integer.tensors:
         price = 0 if tensor in sharing.flat else _MULTIPLY * multiplications(integer, sharing.recipes, tensor)
         if tensor not in integer.producers:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from quant.evaluation.bootstrap import Loss
 from quant.evaluation.movement import LOST
@@ -10,7 +11,7 @@ from quant.evaluation.passes import images_key
 from quant.quantizer.backend import Backend
 from quant.quantizer.plan import Plan
 from quant.tuning.judge import LOSS_PER_MOVEMENT, Judge
-from quant.tuning.ladder import build_ladder
+from quant.tuning.ladder import climb
 from quant.tuning.sensitivity import Group, measure_groups
 from quant.tuning.tuner import run_trials
 
@@ -46,18 +47,13 @@ class Search:
     def _out_of_time(self) -> bool:
         return 0 < self._policy.timeout < time.monotonic() - self._started
 
-    def groups(self, *, with_recipes: bool = False) -> list[Group]:
+    @cached_property
+    def groups(self) -> list[Group]:
         judge = self._judge.first(_RANKING_IMAGES)
         config = judge.fp32.config
         # A user's own decoder cannot be told from another, so what it measured is never looked up again.
         key = (images_key(judge.images), config.postprocess, self._started if judge.fp32.decoder else None)
-        return measure_groups(
-            self._backend,
-            self._first,
-            lambda model: judge.movement(model, None).value,
-            key,
-            lambda: self._out_of_time() or not with_recipes,
-        )
+        return measure_groups(self._backend, self._first, lambda model: judge.movement(model, None).value, key)
 
     def _try(self, plan: Plan) -> float:
         judge, model, label = self._judge, self._backend.build(plan), f"Trial {len(self.trials) + 1}"
@@ -74,13 +70,15 @@ class Search:
     def _later_plans(self) -> Iterator[Plan]:
         if self._out_of_time():
             return
-        groups = self.groups(with_recipes=True)
-        rungs = build_ladder(self._first, groups, self._backend.quantizer.calibration.statistics.values)
-        damage = sum(group.options[0].damage for group in groups)
-        while (rungs := [rung for rung in rungs if rung.damage < damage]) and not self._out_of_time():
-            wanted = damage * _OVERSHOOT * self._aim / self.trials[-1].estimate
-            rung = next((rung for rung in rungs if rung.damage <= wanted), rungs[-1])
-            damage = rung.damage
+        rungs = climb(self._backend, self._first, self.groups)
+        rung = next(rungs)
+        while True:
+            tried, wanted = rung, rung.damage * _OVERSHOOT * self._aim / self.trials[-1].estimate
+            for rung in rungs:
+                if rung.damage <= wanted:
+                    break
+            if rung is tried or self._out_of_time():
+                return
             yield rung.plan
 
 

@@ -10,7 +10,7 @@ from quant.graph.builder import Builder, rewrite
 from quant.graph.model import rewired
 from quant.quantizer.candidate import Candidate
 from quant.quantizer.form import arguments, planes
-from quant.quantizer.gates import UNIT, Gate, Scale
+from quant.quantizer.gates import UNIT, Scale
 from quant.quantizer.grids import Grid
 from quant.quantizer.layers import Activation, Arithmetic, Dense, Learned
 
@@ -29,14 +29,16 @@ def _rounded(builder: Builder, x: str, grid: Grid) -> str:
     return _shifted(builder, x, grid.offsets, 1)
 
 
-def _gated(builder: Builder, layer: Activation, gate: Gate) -> str:
-    x = layer.inputs[0]
+def _gated(builder: Builder, layer: Activation, candidate: Candidate) -> str:
+    x, gate = layer.inputs[0], candidate.gates[layer.output]
     if layer.curve.kind == "hardswish":
         opening = builder.add("HardSigmoid", _through(builder, x, gate.source, gate.source), alpha=1 / 6)
     else:
         opening = builder.add("Sigmoid", _through(builder, x, gate.source, gate.reads))
         opening = _through(builder, opening, gate.writes, UNIT)
-    return builder.add("Mul", x, opening)
+    x = _shifted(builder, x, gate.lead * candidate.grids[x].scales, 1)
+    product = builder.add("Mul", builder.add("Mul", x, opening), np.float32(gate.gain))
+    return _shifted(builder, product, gate.drop * candidate.grids[layer.output].scales, -1)
 
 
 def _learned(builder: Builder, layer: Learned, candidate: Candidate, output: str | None) -> str:
@@ -62,7 +64,7 @@ def simulate(candidate: Candidate, names: Collection[str]) -> bytes:
         if isinstance(layer, Learned):
             result = _learned(builder, layer, candidate, output if exact else None)
         elif isinstance(layer, Activation) and output in candidate.gates:
-            result = _gated(builder, layer, candidate.gates[output])
+            result = _gated(builder, layer, candidate)
         else:
             builder.keep(rewired(node, outputs=[result := f"{output}/unrounded"]))
         if not exact:
