@@ -51,8 +51,13 @@ class Cache:
             try:
                 _write(path, entry)
             except OSError as error:
-                logging.getLogger("quant").warning("Cannot keep finished work in %s: %s.", self.folder, error.strerror)
+                _warn_once(f"Cannot keep finished work in {self.folder}: {error.strerror}.")
         return entry
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("quant").warning(message)
 
 
 def _read(path: Path) -> Entry | None:

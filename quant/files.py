@@ -21,6 +21,10 @@ def as_path(path: StrPath) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111  Path.expanduser raises on a name such as ~draft.yaml.
 
 
+def as_paths(paths: StrPath | Iterable[StrPath]) -> list[Path]:
+    return [as_path(paths)] if isinstance(paths, str | os.PathLike) else list(map(as_path, paths))
+
+
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
@@ -56,13 +60,19 @@ def check_destination(path: Path, inputs: Iterable[Path] = (), room: int = 0) ->
 
 
 @contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Let the system's errors name `path`, which the user knows, in place of a temporary file or of none."""
+    try:
+        yield
+    except OSError as cause:
+        raise OSError(cause.errno, cause.strerror or str(cause), str(path)) from cause
+
+
+@contextmanager
 def staging(beside: Path) -> Iterator[Path]:
     """Lend a hidden folder from which results reach `beside` by renaming."""
-    try:
-        with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=beside.parent) as folder:
-            yield Path(folder)
-    except OSError as cause:
-        raise OSError(cause.errno, cause.strerror, str(beside)) from cause
+    with blaming(beside), tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=beside.parent) as folder:
+        yield Path(folder)
 
 
 def write_synced(path: Path, content: bytes) -> None:
@@ -84,8 +94,14 @@ def new_folder(path: Path) -> Iterator[Path]:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise QuantError(f"{path}: this exists and is not an empty folder. Choose another, or remove it.")
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with staging(path) as folder:
-        (folder / "content").mkdir()
-        yield folder / "content"
-        (folder / "content").replace(path)
+    # A volume cannot be replaced, and a shell that is in a replaced folder would see nothing.
+    in_place = path.exists() and (path.is_mount() or path.samefile(".") or not os.access(path.parent, os.W_OK))
+    check_destination(path / "content" if in_place else path.with_name(_PARTIAL))
+    with staging(path / "content" if in_place else path) as folder:
+        (content := folder / "content").mkdir()
+        yield content
+        if not in_place:
+            content.replace(path)
+            return
+        for entry in sorted(content.iterdir()):
+            entry.replace(path / entry.name)

@@ -16,7 +16,7 @@ sys.exit(sys.version_info < (3, 11) or not all(map(m.version, sys.argv[1:])))'
     local base=$python stamp
     python=$venv/bin/python
     stamp=$venv/installed-$(cksum <"$root/pyproject.toml" | cut -d' ' -f1)
-    [[ -e $stamp-$extras || -e $stamp-test ]] && return
+    [[ -x $python && ( -e $stamp-$extras || -e $stamp-test ) ]] && return
     if ! "$base" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
         echo "error: quant needs Python 3.11 or later. Set PYTHON to one." >&2
         exit 4

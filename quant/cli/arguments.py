@@ -1,6 +1,7 @@
 """The commands and their flags. Imports nothing heavy, so that `--help` is quick."""
 
 import argparse
+from contextlib import suppress
 from typing import Any
 
 from quant import __version__
@@ -19,6 +20,13 @@ def _count(text: str) -> int:
     if not text.isdecimal() or not 0 < int(text) <= 100_000:
         raise argparse.ArgumentTypeError(f"expected a whole number from 1 to 100000, not {text!r}")
     return int(text)
+
+
+def _score(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a score from 0 to 1, not {text!r}")
 
 
 def _size(text: str) -> tuple[int, int]:
@@ -92,7 +100,8 @@ def build_parser() -> argparse.ArgumentParser:
     own.add_argument("images", nargs="+", type=_path, metavar="IMAGE", help="a file or a folder")
     own.add_argument("--output_dir", type=_path, default="detections", metavar="DIR", help="default: ./detections")
     own.add_argument("--output_json", type=_path, metavar="JSON", help="also write COCO results")
-    own.add_argument("--min_score", type=float, default=0.25, help="default: 0.25")
+    own.add_argument("--min_score", type=_score, default=0.25, help="from 0 to 1 (default: 0.25)")
+    own.add_argument("--data_path", type=_path, metavar="DATA", help="COCO annotations whose ids the results take")
 
     own = command("test-data", "write tagged test sets for any model", "input_model output_dir", "config data_path")
     own.add_argument("--count", type=_count, default=1, help="default: 1. Without --data_path, inputs are random")

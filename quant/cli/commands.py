@@ -20,7 +20,7 @@ def _counts(counts: Mapping[str, int]) -> str:
 
 
 def _floats(floats: Mapping[str, list[str]]) -> list[str]:
-    return [f"Float, {reason}: {some(names, 2)}" for reason, names in floats.items()]
+    return [f"Stays float ({reason}): {some(names, 2)}" for reason, names in floats.items()]
 
 
 def _spare(outputs: Mapping[str, str]) -> list[str]:
@@ -122,7 +122,7 @@ def prepare(given: Namespace) -> None:
 
 
 def detect(given: Namespace) -> None:
-    outputs = {"output_dir": given.output_dir, "output_json": given.output_json}
+    outputs = {"output_dir": given.output_dir, "output_json": given.output_json, "data_path": given.data_path}
     for each in quant.detect(given.input_model, given.config, given.images, min_score=given.min_score, **outputs):
         say(f"{each.drawing}: {_counts(Counter(each.names))}")
 

@@ -33,7 +33,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     shown = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
         shown.add_row(*(Text(plain(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 400).print(shown)
+    console = Console(width=None if sys.stdout.isatty() else 400)
+    with console.capture() as captured:
+        console.print(shown)
+    print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """A model file with the config that goes with it."""
 
 import ast
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -47,6 +48,11 @@ class Subject:
     def feeder(self) -> Feeder:
         """For jobs that do not run the detector: the session that tells its input is not kept."""
         return Feeder.of(Session(self.detector.model).inputs, self.config.preprocess)
+
+    def log_notes(self) -> None:
+        """For jobs whose result has no place for them."""
+        for note in self.notes:
+            logging.getLogger("quant").warning(note)
 
     def classes(self, count: int | None) -> dict[int, Category]:
         return known_classes(self.class_names, count, by_id=self.config.postprocess.labels == "category_id")

@@ -7,9 +7,11 @@ from pathlib import Path
 from quant.arrays import Size
 from quant.config.load import load_config
 from quant.config.schema import Config
+from quant.errors import ModelError
 from quant.evaluation.latency import time_models, timing_threads
-from quant.files import StrPath, as_path
+from quant.files import StrPath, as_paths
 from quant.graph.load import read_model
+from quant.intake.subject import naming
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Timing:
 
 
 def benchmark(
-    models: Sequence[StrPath],
+    models: StrPath | Sequence[StrPath],
     config: StrPath | None = None,
     *,
     threads: int | None = None,
@@ -31,16 +33,16 @@ def benchmark(
 ) -> list[Timing]:
     """Return each model's median time. `size` and `batch` fill open axes. What is not given comes from `config`."""
     settings = Config() if config is None else load_config(config)
-    paths, performance, sides = list(map(as_path, models)), settings.evaluation.performance, settings.preprocess.size
+    paths, performance, sides = as_paths(models), settings.evaluation.performance, settings.preprocess.size
     contents, threads = [read_model(path).content for path in paths], threads or timing_threads(settings)
-    times = time_models(
-        contents,
-        threads=threads,
-        runs=runs or performance.iteration,
-        warmup=performance.warmup,
-        size=size or (sides[0], sides[-1]),
-        batch=batch,
-    )
+    size, runs = size or (sides[0], sides[-1]), runs or performance.iteration
+    try:
+        times = time_models(contents, threads=threads, runs=runs, warmup=performance.warmup, size=size, batch=batch)
+    except ModelError:
+        for path, content in zip(paths, contents, strict=True):  # Find out whose fault it is.
+            with naming(path):
+                time_models([content], threads=threads, runs=1, warmup=0, size=size, batch=batch)
+        raise
     return [
         Timing(path, time, len(content), threads) for path, time, content in zip(paths, times, contents, strict=True)
     ]

@@ -9,7 +9,7 @@ from quant.files import StrPath, as_path, check_destination, write_atomically
 from quant.graph.load import read_model
 from quant.graph.outputs import spare_outputs
 from quant.graph.prepare import prepare
-from quant.intake.family import fitting_families
+from quant.intake.family import GENERAL, fitting_families
 from quant.intake.subject import naming
 from quant.quantizer.body import find_body
 from quant.quantizer.census import Census, tail_of, take_census
@@ -49,7 +49,7 @@ def _starter(families: list[str]) -> str:
     else:
         advice = "The model's shapes fit only this family."
     check = "The graph does not show its colour order or pixel range: `quant evaluate` tells whether these are right."
-    family = bundled()[families[0] if families else "boxes"].read_text(encoding="utf-8")
+    family = bundled()[families[0] if families else GENERAL].read_text(encoding="utf-8")
     return f"# {advice}\n# {check}\n\n{family}" + _MORE_SETTINGS * ("\nquantization:" not in family)
 
 

@@ -54,13 +54,13 @@ def package(
         raise QuantError(f"{run}: this run made another model than {path}, so its figures do not apply. Tune again.")
     if not sets:
         raise QuantError(f"{run}: the test sets are gone. Tune again.")
-    if failed := [check for check in check_sets(path, sets, None) if check.outcome != "match"]:
-        raise QuantError(f"{run}: {failed[0].name} does not replay: {' '.join(failed[0].details)}")
 
     opset, session = parse_model(model.content, path).opset_import[0].version, Session(model.content)
-    stem = _stem(report, name).removesuffix(f"-{opset}")
+    stem = re.sub(rf"-{opset}(-int8|-qdq)?$", "", _stem(report, name))
     full = f"{stem}-{opset}-{'qdq' if report.plan['qdq'] else 'int8'}"
     with new_folder(output) as folder:
+        if failed := [check for check in check_sets(path, sets, None) if check.outcome != "match"]:
+            raise QuantError(f"{run}: {failed[0].name} does not replay: {' '.join(failed[0].details)}")
         write_synced(copy := folder / f"{full}.onnx", model.content)
         files = (file for each in sets for pattern in ("*put_*.pb", "tags.json") for file in each.glob(pattern))
         members = {f"{full}/{file.parent.name}/{file.name}": file for file in files if not file.name.startswith(".")}

@@ -25,6 +25,7 @@ def write_test_data(
     with naming(source, config), new_folder(output) as folder:
         if data_path is not None:
             subject = open_subject(source, config)
+            subject.log_notes()
             images = sample_images(data_path, count, subject.config.tuning.random_seed)
             model, feeder = subject.detector.model, subject.feeder()
             feeds = (feeder.feed([read_bgr(image)])[0] for image in images)

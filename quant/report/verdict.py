@@ -22,7 +22,7 @@ def too_few_images(loss: Loss, allowed: float, images: int) -> bool:
 
 
 def points(fraction: float | None) -> str:
-    return "n/a" if fraction is None else f"{100 * fraction:.2f}"
+    return "n/a" if fraction is None else f"{100 * fraction:z.2f}"
 
 
 def slowdown(fp32_milliseconds: float, int8_milliseconds: float) -> list[str]:

@@ -12,6 +12,16 @@ from quant.files import MIB
 
 MAX_BYTES = 4096 * MIB
 MAX_ENTRIES = 10_000
+_CLASHES = (FileExistsError, IsADirectoryError, NotADirectoryError)
+
+
+class _Entry(tarfile.TarInfo):
+    """tarfile reads a long name or an extended header into memory, whatever its size."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
+        if self.size > MIB and not self.isfile():
+            raise tarfile.TarError("a header is over the limit of 1 MiB")
+        return super()._proc_member(archive)  # type: ignore[misc, no-any-return]
 
 
 def pack(path: Path, files: Mapping[str, Path]) -> None:
@@ -38,7 +48,7 @@ def unpack(path: Path, folder: Path) -> None:
     """Write the archive's plain files, and nothing else, under `folder`."""
     total = 0
     try:
-        with tarfile.open(path) as archive:
+        with tarfile.open(path, tarinfo=_Entry) as archive:
             for count, entry in enumerate(archive, 1):
                 name = PurePosixPath(entry.name.replace("\\", "/"))
                 if name.is_absolute() or ".." in name.parts or not (entry.isfile() or entry.isdir()):
@@ -49,9 +59,10 @@ def unpack(path: Path, folder: Path) -> None:
                     (folder / name).parent.mkdir(parents=True, exist_ok=True)
                     with (folder / name).open("wb") as file:
                         shutil.copyfileobj(source, file)
-    except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, FileExistsError, IsADirectoryError) as error:
+    except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, *_CLASHES) as error:
         with path.open("rb") as file:
-            hint = " It is a Git LFS pointer: run `git lfs pull`." * file.read(64).startswith(
-                b"version https://git-lfs"
-            )
-        raise DataError(f"{path}: this is not a whole tarball ({str(error).splitlines()[0]}).{hint}") from error
+            pointer = file.read(64).startswith(b"version https://git-lfs")
+        hint = " It is a Git LFS pointer: run `git lfs pull`." if pointer else ""
+        raise DataError(
+            f"{path}: this is not a whole tarball ({str(error).splitlines()[0].rstrip(':')}).{hint}"
+        ) from error

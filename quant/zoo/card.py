@@ -11,6 +11,8 @@ import yaml
 from quant.report.record import Report
 from quant.report.verdict import comparison, points, sentences
 
+_MARKUP = re.compile(r"[\\`*\[\]<>|#~&$]|(?<![^\W_])_|_(?![^\W_])|^[-+](?!\d)")
+
 
 @dataclass(frozen=True)
 class Statements:
@@ -36,11 +38,14 @@ class _Block:
 def _as_text(value: object) -> str:
     if isinstance(value, _Block):
         return str(value)
-    return re.sub(r"[\\`*\[\]<>|#~&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(str(value).split()))
+    text = _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
+    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", text)  # This would start a numbered list.
 
 
 def _front_matter(report: Report, name: str, stated: Statements) -> dict[str, Any]:
-    matter: dict[str, Any] = {"license": stated.license.lower()} if stated.license else {}
+    matter: dict[str, Any] = {}
+    if stated.license:  # Hugging Face takes only identifiers here. The card's text has the licence as it was stated.
+        matter["license"] = stated.license.lower() if re.fullmatch(r"[A-Za-z0-9.+-]+", stated.license) else "other"
     matter |= {"library_name": "onnx", "pipeline_tag": "object-detection", "tags": ["onnx", "int8", "quantized"]}
     if report.metric == "AP":
         data = stated.dataset or report.data
@@ -71,6 +76,7 @@ def render_card(report: Report, entry: dict[str, Any], stated: Statements, *, vn
         vnni_only=vnni_only,
         verdict=sentences(report),
         rows=comparison(report),
+        settings={key: value for key, value in report.config.items() if key not in ("preprocess", "postprocess")},
         command=_Block(shlex.join([*command, f"--output_model={report.int8.file}"])),
     )
     return f"---\n{yaml.safe_dump(_front_matter(report, entry['model'], stated), sort_keys=False)}---\n\n{body}"

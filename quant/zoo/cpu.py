@@ -58,7 +58,7 @@ def saturating_layers(model: onnx.ModelProto, safe_limit: int) -> list[str]:
             name = source.input[0]
         if (source := producers.get(name)) and source.op_type == "QuantizeLinear":
             zero = constants.get(source.input[2]) if len(source.input) > 2 else None
-            if zero is None or zero.data_type != onnx.TensorProto.INT8 or source.input[0] not in constants:
+            if zero is None or zero.data_type != onnx.TensorProto.INT8 or set(source.input) - constants.keys():
                 continue
             weight, scale = (numpy_helper.to_array(constants[each]) for each in source.input[:2])
             largest = np.abs(weight).max() / scale.max()  # At least this many levels, whatever the scales' axis.

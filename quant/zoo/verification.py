@@ -40,21 +40,33 @@ class _Facts:
     vnni_only: bool
     saturating: list[str]
 
+    @property
+    def risk(self) -> str:
+        layers = some(self.saturating, 2)
+        return f"The weights of {layers} go beyond ±{SAFE_WEIGHT_LIMIT}, so products saturate on a CPU without VNNI"
+
 
 def _explain(name: str, differences: list[str], tags: Tags | None, facts: _Facts, *, saturates: bool) -> Check:
-    if not differences:
-        return Check(name, "match")
-    outcome: Outcome = "mismatch"
+    other = None
     if tags and tags.model_sha256 != facts.digest:
-        cause = f"the set was made with another model: SHA-256 {tags.model_sha256:.12}, not {facts.digest:.12}"
+        other = f"the set was made with another model: SHA-256 {tags.model_sha256:.12}, not {facts.digest:.12}"
+    if not differences:
+        notes = [f"The outputs agree, though {other}."] if other else []
+        if not (facts.saturating and saturates and tags and tags.saturating_cpu):
+            return Check(name, "match", tuple(notes))
+        notes.append(
+            f"Beware of saturation. {facts.risk}, such as this one and the one that made the set. "
+            "A CPU with VNNI is likely to give other outputs."
+        )
+        return Check(name, "cannot_compare" if facts.vnni_only else "match", tuple(notes))
+    outcome: Outcome = "mismatch"
+    if other:
+        cause = other
     elif facts.saturating and (tags is None or tags.saturating_cpu != saturates):
         which = (
             "this one" if saturates else "the one that made the set" if tags else "perhaps the one that made the set"
         )
-        cause = (
-            f"saturation. {len(facts.saturating)} layers ({some(facts.saturating, 2)}) have weights beyond "
-            f"±{SAFE_WEIGHT_LIMIT}, whose products saturate on a CPU without VNNI, such as {which}"
-        )
+        cause = f"saturation. {facts.risk}, such as {which}"
         if facts.vnni_only and (saturates or tags):
             outcome, cause = "cannot_compare", f"{cause}. The model is marked {VNNI_ONLY}"
     elif tags and tags.onnxruntime != VERSION:
