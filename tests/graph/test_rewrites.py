@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from quant.graph.affine import fold_affine
+from quant.graph.broadcasts import lengthen_broadcasts
 from quant.graph.focus import fuse_focus
 from quant.graph.softmax import spell_out_softmax
 from quant.graph.steady import steady_convs
@@ -46,6 +47,13 @@ def test_fires_and_keeps_the_outputs(rewrite, text, options, counts):
     assert error(original, content_of(result)) < 1e-5
 
 
+@pytest.mark.parametrize(("text", "shape"), [("y = Mul(x, p4x1x6)", (4, 5, 6)), ("y = Sub(x, b6)", (5, 6))])
+def test_a_short_broadcast_is_lengthened(text, shape):
+    result = lengthen_broadcasts(graph_of(original := model(text, **NHWC)))
+    assert [constant.shape for constant in result.constants.values()] == [shape]
+    assert error(original, content_of(result)) == 0
+
+
 @pytest.mark.parametrize(
     ("rewrite", "text", "options"),
     [
@@ -65,6 +73,9 @@ def test_fires_and_keeps_the_outputs(rewrite, text, options, counts):
         (merge_transposes, head([1, 4, 30], [0, 2, 1]), NHWC),
         (merge_transposes, head([2, 6, 10], [0, 2, 1]), NHWC),
         (merge_transposes, head([1, 0, 20], [0, 2, 1]), NHWC),
+        (lengthen_broadcasts, "y = Mul(x, p16)", {}),
+        (lengthen_broadcasts, "y = Mul(x, p5x6)", NHWC),
+        (lengthen_broadcasts, "y = Mul(x, p2)", {"inputs": "float[1,H,2] x"}),
     ],
 )
 def test_refuses(rewrite, text, options):
