@@ -1,8 +1,10 @@
 """The building blocks of the schema, which take values in the forms that people write them."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, GetJsonSchemaHandler, model_validator
+from pydantic_core import CoreSchema
 
 T = TypeVar("T")
 
@@ -34,11 +36,22 @@ def _percent(value: Any) -> Any:
     return float(value.strip()[:-1]) / 100 if isinstance(value, str) and value.strip().endswith("%") else value
 
 
+@dataclass(frozen=True)
+class _AlsoWritten:
+    """Lets the JSON Schema accept text that matches `pattern`, and in place of a list its one item."""
+
+    pattern: str
+
+    def __get_pydantic_json_schema__(self, core: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        plain = handler(core)
+        return {"anyOf": [plain, *filter(None, [plain.get("items")]), {"type": "string", "pattern": self.pattern}]}
+
+
 Word = Annotated[T, BeforeValidator(_lower)]
 """A fixed word, in any case."""
-Several = Annotated[tuple[T, ...], BeforeValidator(_as_list), Field(min_length=1)]
+Several = Annotated[tuple[T, ...], BeforeValidator(_as_list), Field(min_length=1), _AlsoWritten(",")]
 """One value, a list, or "a,b"."""
-Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_percent)]
+Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_percent), _AlsoWritten("%$")]
 """0.01 or 1%."""
 
 
