@@ -16,8 +16,8 @@ OPENING = """# Config reference
 <!-- Written by scripts/write_config_docs.py. -->
 
 `--config` takes a YAML file or the name of a [bundled config](families.md). The schema is Neural Compressor 1.x's with
-more keys, so a YAML file from its YOLOv4 example runs as it is. Every key is optional. `model.name` brings that family's
-`preprocess` and `postprocess` values, which replace the defaults below:
+more keys, so a YAML file from its YOLOv4 example runs as it is. Every key is optional. `model.name` brings that
+family's `preprocess` and `postprocess` values, which replace the defaults below:
 
 ```yaml
 model:
@@ -30,8 +30,8 @@ tuning:
 - An unknown key, or an `op_wise` pattern that matches no node, is an error that gives the nearest real name.
 - A list may be one value or `"a,b"`. A fraction may be `1%`. Fixed words may be in any case.
 - A setting that costs speed or accuracy is obeyed, and the summary says what to delete.
-- Editors can check a file against [config.schema.json](config.schema.json). With the YAML language server, start it with
-  `# yaml-language-server: $schema=PATH/config.schema.json`.
+- Editors can check a file against [config.schema.json](config.schema.json). With the YAML language server, start it
+  with `# yaml-language-server: $schema=PATH/config.schema.json`.
 """
 
 

@@ -9,8 +9,12 @@ from quant.config.schema import Config
 from quant.detection.detections import Detections
 
 CONFIDENT = 0.1
-LOST = 0.5
-_SCORE_WEIGHT, _BOX_WEIGHT, _OTHER_CLASS = 0.35, 18, 0.05
+LOST = 0.15
+"""The distance at which a detection counts as gone: a score off by 70%, or every side by 4.6% of the box."""
+_SCORE_WEIGHT, _BOX_WEIGHT, _OTHER_CLASS = 0.5, 18, 0.05
+"""In the proportion in which noise of each kind lowers AP."""
+_MOST_AN_IMAGE = 6
+"""Detections counted, on average. Some models give many false ones a middling score, and those wander."""
 _MOST_CANDIDATES = 1000
 
 
@@ -21,7 +25,7 @@ def without_nms(config: Config) -> Config:
 
 
 def distances(reference: Detections, candidates: Detections) -> Array:
-    """The squared distance from each reference box to the nearest candidate of its class, in log score and sides."""
+    """The squared distance from each reference box to the nearest candidate, in log score, sides and class."""
     candidates = candidates[candidates.scores > reference.scores.min(initial=1) / 2]
     sizes = np.tile(reference.xywh[:, 2:], 2)[:, None]
     shifts = (((candidates.xyxy - reference.xyxy[:, None]) / sizes) ** 2).sum(2)
@@ -31,7 +35,8 @@ def distances(reference: Detections, candidates: Detections) -> Array:
 
 def movements(references: Sequence[Detections], changed: Sequence[Detections]) -> Array:
     """For each image, the sum of its confident detections' distances, weighted by score, and the sum of the weights."""
-    confident = (found[found.scores > CONFIDENT] for found in references)
+    best = np.sort(np.concatenate([found.scores for found in references]))[-_MOST_AN_IMAGE * len(references) :]
+    confident = (found[(found.scores > CONFIDENT) & (found.scores >= best.min(initial=1))] for found in references)
     pairs = zip(confident, changed, strict=True)
     return np.array([(found.scores @ distances(found, other), found.scores.sum()) for found, other in pairs])
 

@@ -99,7 +99,7 @@ def calibrate(analysis: Analysis, feeder: Feeder, images: Sequence[Image], cache
         statistics = Statistics.from_entry(entry, body)
         unseen = set(body.tensors) - statistics.values.keys()
         empty = {layer.name for layer in body.layers if unseen.intersection((*layer.inputs, layer.output))}
-        calibration = Calibration(statistics, importances(body.without(empty), statistics))
+        calibration = Calibration(statistics, importances(body.without(empty), statistics), body.depths_left)
     reasons = {name: f"quantization.{source}" for name, source in pins.reasons.items()}
     reasons |= dict.fromkeys(empty, "its tensors were empty on every calibration image")
     pins = replace(pins, plan=pins.plan.joined(Plan(floats=frozenset(empty))), reasons=reasons)

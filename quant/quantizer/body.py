@@ -41,6 +41,15 @@ class Body:
         names = (name for layer in self.layers for name in (*layer.inputs, layer.output))
         return tuple(name for name in dict.fromkeys(names) if name in self.producers or self.readers[name])
 
+    @cached_property
+    def depths_left(self) -> dict[str, int]:
+        """For each layer's output, the fewest learned layers that follow it on a way out of the body."""
+        found: dict[str, int] = {}
+        for layer in reversed(self.layers):
+            ways = (found[each.output] + isinstance(each, Learned) for each in self.readers[layer.output])
+            found[layer.output] = min(ways, default=0)
+        return found
+
     def channels(self, tensor: str) -> int:
         if tensor in self.producers:
             return self.producers[tensor].channels

@@ -52,13 +52,15 @@ class Calibration:
 
     statistics: Statistics
     importance: Mapping[str, Array]
+    depths_left: Mapping[str, int]
     _noises: dict[tuple[str, str, bytes], Noise] = field(default_factory=dict)
 
     def noise(self, tensor: str, after: Activation | None, profile: Array) -> Noise:
         seen_at = after.output if after else tensor
         if (key := (tensor, seen_at, profile.tobytes())) not in self._noises:
             values, function = self.statistics.values[tensor], after.curve.function if after else None
-            self._noises[key] = measure_noise(values, self.importance[seen_at], profile, function)
+            weight, depth = self.importance[seen_at], self.depths_left.get(tensor)
+            self._noises[key] = measure_noise(values, weight, depth, profile, function)
         return self._noises[key]
 
 

@@ -10,8 +10,11 @@ from quant.quantizer.importance import squared_slope
 from quant.quantizer.statistics import Values
 
 _CUTS = np.linspace(0, 1, 21) ** 2
-_TAIL_WEIGHT = 4
-"""How many pixels of each image count as extreme. Objects are rare, and they are what the extremes respond to."""
+_EXTREME_PIXELS = (64, 64, 64, 16, 16, 16, 4)
+"""How many pixels of each image count as extreme, by the Convs left before a head.
+
+Objects are rare, and they are what the extremes respond to. Near a head, one clipped value moves a box.
+"""
 _FLAT = 0.02
 """An activation is flat beyond the point where it is this close to its limit."""
 
@@ -53,11 +56,14 @@ def useful_range(values: Values, after: Function | None) -> tuple[Array, Array]:
     return lows.astype(np.float64), highs.astype(np.float64)
 
 
-def measure_noise(values: Values, weight: Array, profile: Array, after: Function | None) -> Noise:
+def measure_noise(
+    values: Values, weight: Array, depth_left: int | None, profile: Array, after: Function | None
+) -> Noise:
     """`weight` is the importance of each channel after the activation."""
     function = after or _identity
     points = np.concatenate([values.samples, values.lows, values.highs])
-    share = np.full(len(points), min(_TAIL_WEIGHT / values.pixels, 0.5) / len(values.lows), np.float32)
+    extreme = _EXTREME_PIXELS[-1 if depth_left is None else min(depth_left, len(_EXTREME_PIXELS) - 1)]
+    share = np.full(len(points), min(extreme / values.pixels, 0.5) / len(values.lows), np.float32)
     share[: len(values.samples)] = 1 / len(values.samples)
     exact, units = function(points), points / profile.astype(np.float32)
     lows, highs = useful_range(values, after)

@@ -14,7 +14,7 @@ from quant.evaluation.movement import LOST, mean_movement, movements, without_nm
 from quant.evaluation.passes import detect_all
 
 TYPICAL_AP = 0.25
-LOSS_PER_MOVEMENT = 0.7
+LOSS_PER_MOVEMENT = 1.1
 """The share of its AP that a detector loses for each unit of movement. docs/method.md has the measurements."""
 
 
@@ -67,6 +67,11 @@ class Judge:
         """Agreement is 1 where no detection moves, and 0 where all are gone."""
         moved = self.movement(model, label)
         return Loss(moved.value / LOST, moved.error / LOST)
+
+    @property
+    def typical_rate(self) -> float:
+        """The loss for each unit of movement, before any is measured."""
+        return 1 / LOST if self.classes is None else LOSS_PER_MOVEMENT * self.baseline
 
     def allowed_loss(self) -> float:
         criterion = self.fp32.config.tuning.accuracy_criterion

@@ -38,6 +38,7 @@ def _recipes(backend: Backend, first: Plan, groups: Sequence[Group]) -> list[Pla
         block = [layer, *filter(None, [body.activation_after(layer.output)])]
         unrounded = unrounding(body, block, pins, wide=True)
         found += [equalizing(block), unrounded, unrounded.joined(equalizing(block)), floating(block)]
+        found += [equalizing([part]) for part in block]
         found += [] if body.readers[layer.output] else [Plan(refined=frozenset([layer.name]))]
     # Float layers side by side need no conversion between them.
     for count, group in enumerate(groups, 1):

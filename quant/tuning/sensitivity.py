@@ -25,18 +25,9 @@ class Group:
     damage: float
 
 
-def _convs_to_a_head(body: Body) -> dict[str, int]:
-    """For each layer's output, the fewest learned layers that follow it on a way to the decode tail."""
-    found: dict[str, int] = {}
-    for layer in reversed(body.layers):
-        readers = body.readers[layer.output]
-        found[layer.output] = min((found[each.output] + isinstance(each, Learned) for each in readers), default=0)
-    return found
-
-
 def group_layers(body: Body) -> list[tuple[Layer, ...]]:
     """The first layers are the most fragile and the last ones set the boxes, so groups are small at both ends."""
-    to_head = _convs_to_a_head(body)
+    to_head = body.depths_left
     early = [layer for layer in body.learned if to_head[layer.output] >= _LATE_GROUPS]
     growing = np.geomspace(1, len(early) + 1, min(len(early), _EARLY_GROUPS) + 1) - 1
     ends = np.maximum(np.rint(growing), np.arange(len(growing)))[1:]

@@ -2,7 +2,7 @@ import pytest
 
 from quant.evaluation.bootstrap import Loss
 from quant.quantizer.plan import Plan
-from quant.tuning.judge import LOSS_PER_MOVEMENT, Judge
+from quant.tuning.judge import Judge
 from quant.tuning.search import loss_rate
 from quant.tuning.tuner import run_trials
 
@@ -53,8 +53,8 @@ def test_a_lucky_measurement_does_not_end_the_search(search_with, monkeypatch):
 
 
 def test_the_rate_follows_measurements_as_far_as_they_are_precise():
-    typical, movement = LOSS_PER_MOVEMENT * 0.3, 0.02
+    typical, movement = 0.3, 0.02
     twice = 2 * typical * movement
-    assert loss_rate(0.3, [(movement, Loss(twice, 10 * twice))]) == pytest.approx(typical, rel=0.01)
-    assert loss_rate(0.3, [(movement, Loss(twice, twice / 100))]) == pytest.approx(2 * typical, rel=0.01)
-    assert loss_rate(0.3, [(movement, Loss(-twice, twice / 100))]) > 0
+    assert loss_rate(typical, [(movement, Loss(twice, 10 * twice))]) == pytest.approx(typical, rel=0.01)
+    assert loss_rate(typical, [(movement, Loss(twice, twice / 100))]) == pytest.approx(2 * typical, rel=0.01)
+    assert loss_rate(typical, [(movement, Loss(-twice, twice / 100))]) > 0
