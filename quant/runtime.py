@@ -1,7 +1,10 @@
-"""onnxruntime sessions, and the cores that this process may use."""
+"""onnxruntime sessions, and the cores and memory that this process may use."""
 
+import ctypes
+import gc
 import math
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -29,6 +32,13 @@ def cores() -> int:
         return min(count, math.ceil(int(quota) / int(period)))
     except (OSError, ValueError):
         return count
+
+
+def release_memory() -> None:
+    """Give freed memory back to the system. Otherwise glibc keeps several copies' worth of a model's weights."""
+    gc.collect()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -68,11 +78,13 @@ def _ports(arguments: Sequence[Any]) -> tuple[Port, ...]:
 class Session:
     """A loaded model. Several threads may call `run` at once."""
 
-    def __init__(self, model: bytes, threads: int = 1, *, plan_memory: bool = True) -> None:
+    def __init__(self, model: bytes, threads: int = 1, *, plan_memory: bool = True, optimize: bool = True) -> None:
         options = ort.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 4
         options.enable_mem_pattern = plan_memory
+        if not optimize:
+            options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         # Idle threads that spin would take the cores from whatever runs between two calls.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         try:

@@ -47,7 +47,7 @@ class Subject:
 
     def feeder(self) -> Feeder:
         """For jobs that do not run the detector: the session that tells its input is not kept."""
-        return Feeder.of(Session(self.detector.model).inputs, self.config.preprocess)
+        return Feeder.of(Session(self.detector.model, optimize=False).inputs, self.config.preprocess)
 
     def log_notes(self) -> None:
         """For jobs whose result has no place for them."""

@@ -8,6 +8,7 @@ import numpy as np
 from onnx import NodeProto
 
 from quant.arrays import Array
+from quant.graph.builder import Builder
 from quant.graph.model import Graph, attributes
 
 Kind = Literal["relu", "relu6", "leaky", "silu", "mish", "hardswish", "sigmoid", "other"]
@@ -21,6 +22,14 @@ def sigmoid(x: Array) -> Array:
 def _mish(x: Array) -> Array:
     squared = sigmoid(-x) ** 2  # tanh(softplus(x)), with nothing that can overflow.
     return np.asarray(x * (1 - squared) / (1 + squared))
+
+
+def quick_mish(builder: Builder, x: str, output: str | None = None) -> str:
+    """x * (1 - s^2) / (1 + s^2) with s = sigmoid(-x). onnxruntime's Log and Softplus are slow, and use one thread."""
+    closed = builder.add("Sigmoid", builder.add("Neg", x))
+    squared, one = builder.add("Mul", closed, closed), np.float32(1)
+    gate = builder.add("Div", builder.add("Sub", one, squared), builder.add("Add", one, squared))
+    return builder.add("Mul", x, gate, output=output)
 
 
 _KNOWN: dict[Kind, Function] = {

@@ -108,7 +108,7 @@ class GridFitter:
             if tensor not in self._sharing.flat:
                 need = np.max([self._need(name) for name in self._sources(group) or [tensor]], 0)
                 readers = [layer for name in group for layer in self._body.readers[name] if isinstance(layer, Learned)]
-                depthwise = readers and all(layer.weight.shape[1] == 1 for layer in readers)
+                depthwise = readers and all(layer.depthwise for layer in readers)
                 profile = (need / need.max()) ** (_DEPTHWISE_BALANCE if depthwise else _BALANCE)
                 # An equalized gate multiplies by the profile, as uint8.
                 profile = np.maximum(np.ceil(profile * 255), 2) / 255

@@ -47,6 +47,10 @@ class Learned(Layer):
         return None if automatic else list(self.settings.get("pads", (0, 0, 0, 0)))
 
     @property
+    def depthwise(self) -> bool:
+        return self.groups > 1 and self.weight.shape[1] == 1
+
+    @property
     def pointwise(self) -> bool:
         return (
             self.weight.shape[2:] == (1, 1) and self.groups == 1 and self.strides == [1, 1] and not any(self.pads or ())

@@ -9,6 +9,7 @@ from quant.arrays import Array
 from quant.graph.builder import Builder, Operand
 from quant.graph.model import MICROSOFT, attributes
 from quant.graph.transposes import TO_NCHW, TO_NHWC
+from quant.quantizer.curves import quick_mish
 from quant.quantizer.form import Kernel, arguments, in_float
 from quant.quantizer.gates import UNIT, Scale
 from quant.quantizer.grids import Grid
@@ -52,12 +53,8 @@ class QOperator:
     def bridge(self, layer: Activation, x: View, grid: Grid) -> View:
         if layer.curve.kind == "silu":
             values = self._add("QuickGelu", x.tensor, domain=MICROSOFT, alpha=1.0)
-        elif layer.curve.kind == "mish":  # x * (1 - s^2) / (1 + s^2) with s = sigmoid(-x): Log and Softplus are slow.
-            closed = self._add("Sigmoid", self._add("Neg", x.tensor))
-            squared, one = self._add("Mul", closed, closed), np.float32(1)
-            values = self._add(
-                "Mul", x.tensor, self._add("Div", self._add("Sub", one, squared), self._add("Add", one, squared))
-            )
+        elif layer.curve.kind == "mish":
+            values = quick_mish(self._builder, x.tensor)
         else:
             values = in_float(self._builder, layer, x.tensor)
         if not grid.flat:

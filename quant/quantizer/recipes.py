@@ -11,8 +11,11 @@ from quant.quantizer.pins import Pins
 from quant.quantizer.plan import Plan
 from quant.quantizer.sharing import find_sharing
 
-_UNEVEN = 0.35
-"""Channels are equalized from the start where that leaves less than this share of the rounding noise."""
+_UNEVEN, _UNEVEN_WITH_DEPTHWISE = 0.2, 0.35
+"""Channels are equalized from the start where that leaves less than this share of the rounding noise.
+
+A depthwise filter cannot average one channel's noise with the others', so such networks need it sooner.
+"""
 
 
 def equalizing(layers: Sequence[Layer]) -> Plan:
@@ -49,5 +52,6 @@ def first_plan(body: Body, pins: Pins, calibration: Calibration) -> Plan:
         plan = plan.joined(unrounding(body, convs, pins, wide=False))
     even = plan.joined(equalizing(body.layers))
     fitter = GridFitter(body, even, find_sharing(body, even), calibration)
-    uneven = [layer for layer in body.producers.values() if (fitter.own_profile(layer.output) ** 2).mean() < _UNEVEN]
+    limit = _UNEVEN_WITH_DEPTHWISE if any(layer.depthwise for layer in body.learned) else _UNEVEN
+    uneven = [layer for layer in body.producers.values() if (fitter.own_profile(layer.output) ** 2).mean() < limit]
     return plan.joined(equalizing(uneven))

@@ -9,13 +9,17 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from onnx import NodeProto
 
 from quant.arrays import Array, Feed
 from quant.cache import Entry
+from quant.graph.builder import Builder, rewrite
+from quant.graph.model import Graph
 from quant.progress import track
 from quant.quantizer.body import Body
-from quant.quantizer.layers import Dense, Learned
-from quant.runtime import Session, cores, in_parallel
+from quant.quantizer.curves import quick_mish
+from quant.quantizer.layers import Activation, Dense, Learned
+from quant.runtime import Session, cores, in_parallel, release_memory
 
 _EXTREMES = 32
 _SAMPLED_VALUES, _FEWEST_PIXELS = 2**16, 256
@@ -156,6 +160,17 @@ class _PatchCollector:
         return {"mean": self._centre + shift, "covariance": self._products}
 
 
+def _quicker(body: Body) -> Graph:
+    def respell(node: NodeProto, builder: Builder) -> bool:
+        layer = body.producers.get(node.output[0])
+        if not isinstance(layer, Activation) or layer.curve.kind != "mish":
+            return False
+        quick_mish(builder, layer.inputs[0], layer.output)
+        return True
+
+    return rewrite(body.graph, respell)
+
+
 def gather(body: Body, feeds: Iterable[Feed], steps: int, seed: int) -> Entry:
     """Run the float model on `steps` feeds. `Statistics.from_entry` reads the result."""
     widths = sum(layer.groups * layer.weight[0].size for layer in body.learned)
@@ -165,7 +180,9 @@ def gather(body: Body, feeds: Iterable[Feed], steps: int, seed: int) -> Entry:
     collectors: list[_ValueCollector | _PatchCollector] = [*values, *patches]
     dense = {layer.inputs[0] for layer in body.learned if isinstance(layer, Dense)}
     computed = [name for name in body.tensors if name not in body.graph.inputs]
-    session = Session(body.graph.to_proto(computed or None).SerializeToString(), cores(), plan_memory=False)
+    release_memory()
+    session = Session(_quicker(body).to_proto(computed or None).SerializeToString(), cores(), plan_memory=False)
+    release_memory()
 
     def collect(tensors: Feed, step: int, part: int) -> None:
         for collector in collectors[part :: cores()]:

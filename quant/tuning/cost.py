@@ -48,7 +48,7 @@ def products(layer: Learned, values: Mapping[str, Values]) -> float:
 
 def _learned_cost(layer: Learned, values: Mapping[str, Values], *, integer: bool, unrounded: bool) -> float:
     count, size = products(layer, values), _size(layer.output, values)
-    if layer.groups > 1 and layer.weight.shape[1] == 1:
+    if layer.depthwise:
         return count * _DEPTHWISE_PRODUCT + size * _REQUANTIZE
     if not integer:
         return count * _FLOAT_PRODUCT + size * _RELAYOUT
