@@ -23,7 +23,7 @@ sys.exit(sys.version_info < (3, 11) or not all(map(m.version, sys.argv[1:])))'
     fi
     echo "Setting up $venv. This happens once." >&2
     if ! { "$base" -m venv "$venv" && env -u PYTHONPATH "$python" -m pip install --quiet --disable-pip-version-check \
-        --no-compile --editable "$root${extras:+[$extras]}"; } >&2; then
+        --editable "$root${extras:+[$extras]}"; } >&2; then
         echo "error: cannot set up $venv. To use another folder, set QUANT_VENV." >&2
         exit 4
     fi
