@@ -13,7 +13,7 @@ from quant.quantizer.statistics import Values
 LEVELS = np.arange(256)
 _SLOPES, _SHIFTS, _LEADS = np.linspace(1.12, 1.32, 9), np.linspace(0.05, 0.38, 12), np.linspace(0, 0.22, 12)
 _HEIGHTS, _GAINS = np.linspace(1, 1.075, 6, dtype=np.float32), (0.96, 1.04)
-_EXTREMES_SHARE = 0.03
+_EXTREMES_SHARE = 0.05
 """The weight of each channel's extremes beside its samples. Objects are where the extremes are."""
 
 
@@ -76,15 +76,20 @@ def _fit_mish(curve: Curve, source: Scale, grid: Grid, values: Values, weight: A
 
     Each channel's mean error does not count, since the next Conv's bias takes it.
     """
-    x, channels = source.values().astype(np.float32), np.arange(len(weight))
+    bins = Scale.of(grid)
+    x, channels = bins.values().astype(np.float32), np.arange(len(weight))
     density = np.zeros((len(weight), len(LEVELS)), np.float32)
     for points, share in ((values.samples, 1), (values.highs, _EXTREMES_SHARE), (values.lows, _EXTREMES_SHARE)):
-        counts = np.bincount((source.levels(points) + len(LEVELS) * channels).ravel(), minlength=density.size)
+        counts = np.bincount((bins.levels(points) + len(LEVELS) * channels).ravel(), minlength=density.size)
         density += counts.reshape(density.shape) * share / len(points)
     density /= density.sum(1, keepdims=True)
 
     shifts = np.unique(np.clip(np.rint(_SHIFTS / source.step), 0, source.zero)).astype(int)
-    plain = sigmoid((_SLOPES[:, None, None] * (x + shifts[:, None] * source.step)).astype(np.float32))
+    plain = sigmoid(
+        (_SLOPES[:, None, None] * (x.clip(*source.values()[[0, -1]]) + shifts[:, None] * source.step)).astype(
+            np.float32
+        )
+    )
     gates = np.minimum(1, _HEIGHTS[:, None, None, None] * plain).reshape(-1, len(x))
     # The error is gain * (x * gate + lead * scale * gate) - mish, so its variance follows from six covariances.
     terms = [(x * gates, np.ones(len(weight))), (gates, grid.scales), (curve.function(x)[None], np.ones(len(weight)))]

@@ -8,7 +8,7 @@ from quant.arrays import Array
 from quant.quantizer.layers import Learned
 from quant.quantizer.statistics import Patches
 
-_DAMPING = 0.002
+_DAMPING = 0.01
 _STRIDE = 32
 _LARGEST_BIAS = 2**29
 
