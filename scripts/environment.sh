@@ -21,10 +21,15 @@ sys.exit(sys.version_info < (3, 11) or not all(map(m.version, sys.argv[1:])))'
         echo "error: quant needs Python 3.11 or later. Set PYTHON to one." >&2
         exit 4
     fi
+    local new=
+    [[ -e $venv || -L $venv ]] || new=yes
     echo "Setting up $venv. This happens once." >&2
     if ! { "$base" -m venv "$venv" && env -u PYTHONPATH "$python" -m pip install --quiet --disable-pip-version-check \
         --editable "$root${extras:+[$extras]}"; } >&2; then
-        echo "error: cannot set up $venv. To use another folder, set QUANT_VENV." >&2
+        # A half-made environment would keep its Python when the user tries another.
+        [[ -z $new ]] || rm -rf -- "$venv"
+        echo "error: cannot set up $venv with $("$base" -V). Set PYTHON to a version that onnxruntime supports," \
+            "or QUANT_VENV to another folder." >&2
         exit 4
     fi
     touch "$stamp-$extras"

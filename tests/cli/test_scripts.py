@@ -54,3 +54,15 @@ def test_a_python_that_will_not_do_is_named(start):
     process = start("run_tuning.sh", PYTHON="false")
     assert "Python 3.11 or later" in process.communicate()[1]
     assert process.returncode == 4
+
+
+@pytest.mark.parametrize("existed", [False, True])
+def test_a_failed_set_up_removes_only_a_folder_that_it_made(existed, start, tmp_path):
+    venv, python = tmp_path / "new venv", tmp_path / "python"
+    python.write_text('#!/bin/sh\n[ "$1" = -c ] && exit 0\n[ "$2" = venv ] && mkdir -p "$3"\nexit 1\n')
+    python.chmod(0o755)
+    if existed:
+        venv.mkdir()
+    process = start("run_tuning.sh", PYTHON=str(python), QUANT_VENV=str(venv))
+    assert "cannot set up" in process.communicate()[1]
+    assert (process.returncode, venv.exists()) == (4, existed)
