@@ -9,11 +9,11 @@ from quant.quantizer.body import Body
 from quant.quantizer.gates import Gate, fit_gate
 from quant.quantizer.grids import Calibration, Grid, GridFitter
 from quant.quantizer.layers import Activation, Arithmetic, Concat, Learned, Pick
-from quant.quantizer.patches import refined_heads, unrounded_outputs
+from quant.quantizer.outline import Outline
 from quant.quantizer.plan import Plan
 from quant.quantizer.remainder import Remainder, find_remainder
 from quant.quantizer.rounding import Weights, round_weights
-from quant.quantizer.sharing import GATED, find_sharing
+from quant.quantizer.sharing import GATED
 from quant.runtime import in_parallel
 
 
@@ -43,8 +43,8 @@ class Quantizer:
     _rounded: dict[tuple[str, bytes, int, bool], Weights] = field(default_factory=dict)
 
     def candidate(self, plan: Plan) -> Candidate:
-        body, statistics = self.body.without(plan.floats), self.calibration.statistics
-        sharing = find_sharing(body, plan)
+        outline, statistics = Outline.of(self.body, plan), self.calibration.statistics
+        body, sharing = outline.integer, outline.sharing
         grids = GridFitter(body, plan, sharing, self.calibration).fit()
         gates = {
             layer.output: fit_gate(
@@ -78,10 +78,9 @@ class Quantizer:
                 self.calibration.importance[layer.output],
                 plan.weight_limit,
             )
-            for layer in refined_heads(body, plan)
+            for layer in outline.refined
         }
-        unrounded = unrounded_outputs(body, plan)
-        return Candidate(body, plan, sharing.recipes, grids, gates, weights, remainders, drifts, unrounded)
+        return Candidate(body, plan, sharing.recipes, grids, gates, weights, remainders, drifts, outline.unrounded)
 
     def _drifts(self, body: Body, grids: dict[str, Grid], gates: dict[str, Gate]) -> dict[str, Array]:
         """The mean error that Mish gates have left in each channel of each tensor since the last Conv."""
@@ -90,10 +89,9 @@ class Quantizer:
         for layer in body.layers:
             if isinstance(layer, Activation):
                 if layer.curve.kind == "mish" and (gate := gates.get(layer.output)):
-                    before, after = grids[layer.inputs[0]], grids[layer.output]
-                    drifts[layer.output] = gate.errors(
-                        layer.curve, values[layer.inputs[0]].samples, before, after
-                    ).mean(0)
+                    source = layer.inputs[0]
+                    errors = gate.errors(layer.curve, values[source].samples, grids[source], grids[layer.output])
+                    drifts[layer.output] = errors.mean(0)
             elif isinstance(layer, Concat | Pick):
                 joined = np.concatenate([drifts[name] for name in layer.inputs])
                 drifts[layer.output] = joined[layer.index] if isinstance(layer, Pick) else joined

@@ -85,11 +85,8 @@ def _fit_mish(curve: Curve, source: Scale, grid: Grid, values: Values, weight: A
     density /= density.sum(1, keepdims=True)
 
     shifts = np.unique(np.clip(np.rint(_SHIFTS / source.step), 0, source.zero)).astype(int)
-    plain = sigmoid(
-        (_SLOPES[:, None, None] * (x.clip(*source.values()[[0, -1]]) + shifts[:, None] * source.step)).astype(
-            np.float32
-        )
-    )
+    seen = x.clip(*source.values()[[0, -1]])
+    plain = sigmoid((_SLOPES[:, None, None] * (seen + shifts[:, None] * source.step)).astype(np.float32))
     gates = np.minimum(1, _HEIGHTS[:, None, None, None] * plain).reshape(-1, len(x))
     # The error is gain * (x * gate + lead * scale * gate) - mish, so its variance follows from six covariances.
     terms = [(x * gates, np.ones(len(weight))), (gates, grid.scales), (curve.function(x)[None], np.ones(len(weight)))]
@@ -126,6 +123,5 @@ def fit_gate(curve: Curve, before: Grid, after: Grid, values: Values, weight: Ar
     gate = _fit_mish(curve, source, before, values, weight)
     # A bias would also shift the zeros that the next Conv pads with. A zero point does not.
     excess = gate.errors(curve, values.samples, before, after).mean(0) / after.scales
-    return replace(
-        gate, drop=int(np.clip(np.rint(np.average(excess, weights=weight * after.scales**2)), 0, after.zero))
-    )
+    drop = np.rint(np.average(excess, weights=weight * after.scales**2))
+    return replace(gate, drop=int(np.clip(drop, 0, after.zero)))

@@ -6,10 +6,10 @@ The prices are nanoseconds on one core with AVX-512 VNNI. Only their ratios matt
 from collections.abc import Mapping
 
 from quant.quantizer.layers import Activation, Arithmetic, Concat, Layer, Learned, Pick
+from quant.quantizer.outline import Outline
 from quant.quantizer.sharing import THIN, multiplications
 from quant.quantizer.statistics import Values
 from quant.quantizer.views import LANES
-from quant.tuning.outline import Outline
 
 # For each product of a weight and a value.
 _INTEGER_PRODUCT, _STEM_PRODUCT, _FLOAT_PRODUCT, _DEPTHWISE_PRODUCT = 1 / 480, 1 / 200, 1 / 100, 1 / 48

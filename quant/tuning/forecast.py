@@ -15,11 +15,11 @@ from quant.quantizer.candidate import Candidate
 from quant.quantizer.grids import Calibration
 from quant.quantizer.importance import of_output
 from quant.quantizer.layers import Activation, Learned
+from quant.quantizer.outline import Outline
 from quant.quantizer.plan import Plan
 from quant.quantizer.recipes import equalizing
 from quant.quantizer.remainder import refined_filters
 from quant.quantizer.sharing import THIN, moves
-from quant.tuning.outline import Outline
 from quant.tuning.sensitivity import Group
 
 _CLIPPING = 1.5

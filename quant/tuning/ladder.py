@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from quant.quantizer.backend import Backend
 from quant.quantizer.layers import Layer, Learned
+from quant.quantizer.outline import Outline
 from quant.quantizer.plan import Plan
 from quant.quantizer.recipes import equalizing, unrounding
 from quant.tuning.cost import cost, products
 from quant.tuning.forecast import Forecast
-from quant.tuning.outline import Outline
 from quant.tuning.sensitivity import Group
 
 _MOST_FLOAT = 0.5

@@ -1,4 +1,4 @@
-"""What a Plan makes of each layer: enough to price it, with no number fitted yet."""
+"""What a Plan makes of each layer, with no number fitted yet. That is enough to price it."""
 
 from dataclasses import dataclass
 
