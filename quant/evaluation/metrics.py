@@ -14,6 +14,7 @@ from pycocotools.cocoeval import COCOeval
 from quant.arrays import Array
 from quant.data.dataset import Objects
 from quant.detection.detections import Detections
+from quant.evaluation.matching import SparseEvaluation
 
 FIGURES = ("AP", "AP50", "AP75", "AP_small", "AP_medium", "AP_large")
 FIGURES += ("AR1", "AR10", "AR100", "AR_small", "AR_medium", "AR_large")  # type: ignore[assignment]
@@ -41,30 +42,6 @@ class Score:
     @property
     def ap(self) -> float:
         return self.figures["AP"] or 0.0
-
-
-class _Evaluation(COCOeval):  # type: ignore[misc]
-    """Most pairs of an image and a class have no object, so nothing to match. These skip pycocotools' loops."""
-
-    def computeIoU(self, image: int, category: int) -> Any:
-        return super().computeIoU(image, category) if self._gts.get((image, category)) else []
-
-    def evaluateImg(self, image: int, category: int, areas: list[float], most: int) -> dict[str, Any] | None:
-        if self._gts.get((image, category)):
-            return super().evaluateImg(image, category, areas, most)  # type: ignore[no-any-return]
-        if not (found := self._dts.get((image, category))):
-            return None
-        found = sorted(found, key=lambda entry: -entry["score"])[:most]
-        ignored = np.array([[not areas[0] <= entry["area"] <= areas[1] for entry in found]]).repeat(10, 0)
-        return {
-            "image_id": image,
-            "category_id": category,
-            "aRng": areas,
-            "dtScores": [entry["score"] for entry in found],
-            "dtMatches": np.zeros(ignored.shape, bool),
-            "dtIgnore": ignored,
-            "gtIgnore": (),
-        }
 
 
 def _as_coco(images: int, categories: Sequence[int], annotations: list[dict[str, Any]]) -> COCO:
@@ -113,7 +90,7 @@ def score(truths: Sequence[Objects], results: Sequence[Detections], classes: Map
         if label in classes
     ]
     with contextlib.redirect_stdout(io.StringIO()):
-        evaluation = _Evaluation(*(_as_coco(len(truths), present, rows) for rows in (objects, detections)), "bbox")
+        evaluation = SparseEvaluation(*(_as_coco(len(truths), present, rows) for rows in (objects, detections)), "bbox")
         evaluation.evaluate()
         evaluation.accumulate()
         evaluation.summarize()

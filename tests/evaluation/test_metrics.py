@@ -74,6 +74,20 @@ def test_figures_equal_plain_pycocotools(seed):
     assert weighted_ap(found, np.ones((1, 20), np.float32)) == pytest.approx(expected[:1])
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_crowded_images_score_as_in_plain_pycocotools(seed):
+    """Objects overlap in chains, lie on both sides of the limits of area, and one class has over 100 detections."""
+    random, truths, results = np.random.default_rng(seed), [], []
+    for side in (32, 96, 60):
+        boxes = np.c_[random.uniform(0, 2 * side, (30, 2)), random.uniform(0.8 * side, 1.2 * side, (30, 2))]
+        labels = (random.random(30) < 0.1).astype(int)
+        truths.append(Objects.from_rows(np.c_[boxes, labels, random.random(30) < 0.05, boxes[:, 2:].prod(1)]))
+        rows = random.integers(0, 30, 150)
+        moved = boxes[rows] + side * random.uniform(-0.2, 0.2, (150, 4))
+        results.append(detections(moved, random.random(150).round(2), labels[rows]))
+    assert list(score(truths, results, CLASSES).figures.values()) == pytest.approx(plain_pycocotools(truths, results))
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_weight_counts_as_that_many_copies_of_the_image(seed):
     truths, results = scenes(seed)
