@@ -10,7 +10,7 @@ from onnx import NodeProto
 from quant.graph.builder import Builder, rewrite
 from quant.graph.model import Graph
 
-_SHORT, _MOST_VALUES = 8, 4096
+_SHORT, _MOST_VALUES = 64, 16384
 
 
 def _lengthen(node: NodeProto, builder: Builder) -> bool:

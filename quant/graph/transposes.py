@@ -1,43 +1,79 @@
-"""Transpose(Reshape(Transpose(x)))  ->  Transpose(Reshape(x)), or only the Reshape.
+"""f(Transpose(x))  ->  Transpose(f(x)), for a Transpose from channels-last to NCHW.
 
-A channels-last head goes to NCHW only for the decode tail to split its channels and move them last again.
-It leaves a Reshape that does more than split the channels and join the pixels.
+It sinks through elementwise nodes, Concats and Reshapes until it cancels with another, or meets a Conv, where
+onnxruntime makes it part of the copy into its own layout.
+It stops at a node that also reads an NCHW tensor, and at a Reshape that does more than split channels and join pixels.
 """
 
 import math
+from dataclasses import replace
+from typing import NamedTuple
 
+import numpy as np
 from onnx import NodeProto
 
-from quant.graph.builder import Builder, rewrite
+from quant.graph.builder import Builder, Operand, rewrite
 from quant.graph.model import Graph, attributes
 
 TO_NCHW, TO_NHWC = [0, 3, 1, 2], [0, 2, 3, 1]
+_ELEMENTWISE = {
+    *("Add", "Sub", "Mul", "Div", "Clip", "Exp", "Log", "Tanh", "Softplus", "QuantizeLinear"),
+    *("Relu", "LeakyRelu", "PRelu", "Sigmoid", "HardSigmoid", "HardSwish", "Mish"),
+}
 
 
-def _merge(node: NodeProto, builder: Builder) -> bool:
+class _Pending(NamedTuple):
+    """Stands for Transpose(source, perm)."""
+
+    source: str
+    perm: list[int]
+
+
+def was_channels_last(graph: Graph, tensor: str) -> bool:
+    """Tell whether a Transpose to NCHW made this tensor, with only elementwise nodes since."""
+    while node := graph.made_by(tensor, *_ELEMENTWISE):
+        tensor = node.input[0]
+    return bool((node := graph.made_by(tensor, "Transpose")) and attributes(node).get("perm") == TO_NCHW)
+
+
+def _through_elementwise(node: NodeProto, builder: Builder, pending: dict[str, _Pending]) -> _Pending | None:
+    perm = next(pending[name].perm for name in node.input if name in pending)
+    operands: list[Operand] = []
+    for name in node.input:
+        constant = builder.graph.constants.get(name)
+        if name in pending and pending[name].perm == perm:
+            operands.append(pending[name].source)
+        elif not name or (constant is not None and not constant.ndim):
+            operands.append(name)
+        elif constant is not None and constant.ndim <= len(perm) and node.op_type not in ("Clip", "QuantizeLinear"):
+            operands.append(np.array(constant, ndmin=len(perm)).transpose(np.argsort(perm)))
+        else:
+            return None
+    return _Pending(builder.add(node.op_type, *operands, **attributes(node)), perm)
+
+
+def _through_concat(node: NodeProto, builder: Builder, pending: dict[str, _Pending]) -> _Pending | None:
+    parts = [pending[name] for name in node.input if name in pending]
+    if len(parts) < len(node.input) or any(part.perm != parts[0].perm for part in parts):
+        return None
+    axis = parts[0].perm[attributes(node)["axis"]]
+    return _Pending(builder.add("Concat", *(part.source for part in parts), axis=axis), parts[0].perm)
+
+
+def _through_reshape(node: NodeProto, builder: Builder, x: _Pending) -> _Pending | None:
     graph = builder.graph
-    reshape = graph.made_by(node.input[0], "Reshape") if node.op_type == "Transpose" else None
-    first = reshape and graph.made_by(reshape.input[0], "Transpose")
-    if not reshape or not first or attributes(first).get("perm") != TO_NCHW or "perm" not in attributes(node):
-        return False
-    before, after = graph.shapes.get(reshape.input[0], ()), graph.shapes.get(reshape.output[0], ())
-    if len(before) != 4 or len(after) < 3:
-        return False
+    before, after = graph.shapes.get(node.input[0], ()), graph.shapes.get(node.output[0], ())
+    if x.perm != TO_NCHW or len(before) != 4 or len(after) < 3:
+        return None
     # The axes after the batch must be a run that makes up the channels, then one or two for the pixels.
     known = [length or 0 for length in after]
     pixel_axes = [count for count in (2, 1) if known[1:-count] and math.prod(known[1:-count]) == before[1]]
-    if not pixel_axes or not _keeps_batch(graph, reshape):
-        return False
+    if not pixel_axes or not _keeps_batch(graph, node) or 0 in (graph.integers(node, 1, "") or [])[1:]:
+        return None
     rank = len(after)
     order = [0, *range(rank - pixel_axes[0], rank), *range(1, rank - pixel_axes[0])]
-    target = graph.integers(reshape, 1, "")
-    if target and 0 in target[1:]:
-        return False
-    moved = builder.add("Reshape", first.input[0], builder.add("Gather", reshape.input[1], order))
-    builder.add(
-        "Transpose", moved, perm=[order.index(axis) for axis in attributes(node)["perm"]], output=node.output[0]
-    )
-    return True
+    moved = builder.add("Reshape", x.source, builder.add("Gather", node.input[1], order))
+    return _Pending(moved, np.argsort(order).tolist())
 
 
 def _keeps_batch(graph: Graph, reshape: NodeProto) -> bool:
@@ -53,5 +89,34 @@ def _keeps_batch(graph: Graph, reshape: NodeProto) -> bool:
     return bool(gather and shape and graph.integers(gather, 1, "") == [0] and shape.input[0] == reshape.input[0])
 
 
-def merge_transposes(graph: Graph) -> Graph:
-    return rewrite(graph, _merge)
+def _through(node: NodeProto, builder: Builder, pending: dict[str, _Pending]) -> _Pending | None:
+    if node.domain or pending.keys().isdisjoint(node.input):
+        return None
+    if node.op_type == "Transpose" and "perm" in attributes(node):
+        x = pending[node.input[0]]
+        return _Pending(x.source, [x.perm[axis] for axis in attributes(node)["perm"]])
+    if node.op_type == "Reshape":
+        return _through_reshape(node, builder, pending[node.input[0]])
+    if node.op_type == "Concat":
+        return _through_concat(node, builder, pending)
+    return _through_elementwise(node, builder, pending) if node.op_type in _ELEMENTWISE else None
+
+
+def sink_transposes(graph: Graph) -> Graph:
+    pending: dict[str, _Pending] = {}
+
+    def sink(node: NodeProto, builder: Builder) -> bool:
+        if not (moved := _through(node, builder, pending)):
+            if node.op_type == "Transpose" and attributes(node).get("perm") == TO_NCHW:
+                pending[node.output[0]] = _Pending(node.input[0], TO_NCHW)
+            return False
+        if moved.perm == sorted(moved.perm):
+            builder.add("Identity", moved.source, output=node.output[0])
+        else:  # The Transposes that the next nodes sink further are pruned.
+            pending[builder.add("Transpose", moved.source, perm=moved.perm, output=node.output[0])] = moved
+        return True
+
+    result, shapes = rewrite(graph, sink), dict(graph.shapes)
+    for name in pending.keys() & graph.shapes.keys():
+        shapes[pending[name].source] = tuple(graph.shapes[name][axis] for axis in np.argsort(pending[name].perm))
+    return replace(result, shapes=shapes)

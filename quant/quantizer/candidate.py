@@ -32,6 +32,8 @@ class Candidate:
     """The mean error in each channel, which the biases of its readers make up for."""
     unrounded: frozenset[str]
     """The Conv outputs that go to float without passing through uint8."""
+    pinned: frozenset[str]
+    """The outputs of the Plan's pinned layers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,10 @@ class Quantizer:
             )
             for layer in outline.refined
         }
-        return Candidate(body, plan, sharing.recipes, grids, gates, weights, remainders, drifts, outline.unrounded)
+        pinned = frozenset(layer.output for layer in self.body.layers if layer.name in plan.pinned)
+        return Candidate(
+            body, plan, sharing.recipes, grids, gates, weights, remainders, drifts, outline.unrounded, pinned
+        )
 
     def _drifts(self, body: Body, grids: dict[str, Grid], gates: dict[str, Gate]) -> dict[str, Array]:
         """The mean error that Mish gates have left in each channel of each tensor since the last Conv."""

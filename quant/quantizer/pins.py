@@ -149,6 +149,7 @@ def read_pins(settings: Quantization, origins: Sequence[Origin], body: Body, *, 
     }
     plan = Plan(
         floats=frozenset(floats),
+        pinned=frozenset(floats),
         ranges=frozenset((name, values[0]) for name, (values, _) in methods.items()),
         symmetric=frozenset(coarse["activation.scheme"]),
         one_activation_scale=frozenset(coarse["activation.granularity"]),

@@ -17,6 +17,8 @@ class Plan:
     """Layers whose output gets a scale for each channel even where that costs a multiplication."""
     refined: frozenset[str] = frozenset()
     """1 x 1 heads whose most important filters get back what rounding took from their weights."""
+    pinned: frozenset[str] = frozenset()
+    """The floats that the config asks for. Such a Conv stays a Conv, where its user will look for it."""
     ranges: frozenset[tuple[str, str]] = frozenset()
     """Pairs of a layer and the calibration method of its output, where that is not `method`."""
     symmetric: frozenset[str] = frozenset()

@@ -8,7 +8,7 @@ import numpy as np
 from quant.arrays import Array
 from quant.graph.builder import Builder, Operand
 from quant.graph.model import MICROSOFT, attributes
-from quant.graph.transposes import TO_NCHW, TO_NHWC
+from quant.graph.transposes import TO_NCHW, TO_NHWC, was_channels_last
 from quant.quantizer.curves import quick_mish
 from quant.quantizer.form import Kernel, arguments, in_float
 from quant.quantizer.gates import UNIT, Scale
@@ -17,7 +17,7 @@ from quant.quantizer.layers import Activation, Conv, Dense, Layer, Spatial
 from quant.quantizer.patches import gather_patches
 from quant.quantizer.rounding import Weights
 from quant.quantizer.sharing import THIN
-from quant.quantizer.stem import can_fold, folded_conv
+from quant.quantizer.stem import Pixels, can_fold, folded_conv
 from quant.quantizer.views import Arranger, View, padded
 
 
@@ -26,13 +26,13 @@ class QOperator:
 
     def __init__(self, builder: Builder) -> None:
         self._builder, self._add, self._graph, self._arrange = builder, builder.add, builder.graph, Arranger(builder)
+        self._planes: dict[str, str] = {}
 
     def enter(self, tensor: str, channels: int, scale: Scale) -> View:
-        transpose = self._graph.made_by(tensor, "Transpose")
-        if transpose and attributes(transpose).get("perm") == TO_NCHW:
-            levels = self._add("QuantizeLinear", transpose.input[0], *arguments(scale))
-        else:
-            levels = self._add("Transpose", self._add("QuantizeLinear", tensor, *arguments(scale)), perm=TO_NHWC)
+        planes = self._add("QuantizeLinear", tensor, *arguments(scale))
+        levels = self._add("Transpose", planes, perm=TO_NHWC)
+        if not was_channels_last(self._graph, tensor):
+            self._planes[levels] = planes
         return View.plain(levels, channels, channels)
 
     def leave(self, x: View, output: str) -> None:
@@ -85,8 +85,9 @@ class QOperator:
             )
         result = View.plain("", layer.channels)
         if x.width == len(x.index) <= THIN and can_fold(layer):
+            image = Pixels(self._planes.get(x.tensor, x.tensor), planar=x.tensor in self._planes)
             return result.like(
-                folded_conv(self._builder, layer, x.tensor, spread(result, x.spread(kernel.levels, 1)), conv)
+                folded_conv(self._builder, layer, image, spread(result, x.spread(kernel.levels, 1)), conv)
             )
         x = self._input_of(layer, x)
         return result.like(conv(x.tensor, spread(result, x.spread(kernel.levels, 1)), layer.settings))

@@ -8,9 +8,10 @@ import onnx
 from quant.graph.broadcasts import lengthen_broadcasts
 from quant.graph.builder import END, Builder
 from quant.graph.model import Graph, attributes, reads
+from quant.graph.pools import hoist_pools
 from quant.graph.softmax import spell_out_softmax
 from quant.graph.steady import steady_convs
-from quant.graph.transposes import merge_transposes
+from quant.graph.transposes import sink_transposes
 from quant.quantizer.candidate import Candidate
 from quant.quantizer.form import Form, Kernel, T, planes
 from quant.quantizer.gates import UNIT, Scale
@@ -136,18 +137,20 @@ class _Writer(Generic[T]):
         return form.apply("Mul", [(x, gate.factor(scale)), opening], gate.product(writes))
 
 
-def finished(graph: Graph, *, qdq: bool) -> Graph:
-    """Tune the float nodes that remain for onnxruntime. Other runtimes do better with them as they are."""
-    return graph if qdq else steady_convs(spell_out_softmax(lengthen_broadcasts(merge_transposes(graph))))
+def _tuned(graph: Graph, pinned: frozenset[str]) -> Graph:
+    """Rewrite the nodes for onnxruntime. Other runtimes do better with them as they are."""
+    graph = steady_convs(hoist_pools(graph), pinned)
+    return spell_out_softmax(lengthen_broadcasts(sink_transposes(graph)))
 
 
 def write_model(candidate: Candidate) -> bytes:
     builder, plan = Builder(candidate.body.graph), candidate.plan
     if plan.qdq:
         _Writer(candidate, builder, QDQ(builder)).write()
+        model = builder.finish().to_proto()
     else:
         _Writer(candidate, builder, QOperator(builder)).write()
-    model = finished(builder.finish(), qdq=plan.qdq).to_proto()
+        model = _tuned(builder.finish(), candidate.pinned).to_proto()
     cpus = "any" if plan.weight_limit <= SAFE_WEIGHT_LIMIT else VNNI_ONLY
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     onnx.helper.set_model_props(model, metadata | {WEIGHT_LIMIT_KEY: str(plan.weight_limit), CPUS_KEY: cpus})

@@ -8,7 +8,6 @@ from quant.graph.broadcasts import lengthen_broadcasts
 from quant.graph.focus import fuse_focus
 from quant.graph.softmax import spell_out_softmax
 from quant.graph.steady import steady_convs
-from quant.graph.transposes import merge_transposes
 from tests.graphs import content_of, error, graph_of, model, ops
 
 CONV = "c = Conv(x, w4x3x1x1, b4) "
@@ -21,8 +20,8 @@ def focus(settings="pads=[1,1,1,1]", phases=("0,0", "1,0", "0,1", "1,1"), end=16
     return f"{' '.join(slices)} c = Concat<axis=1>(s0, s1, s2, s3) y = Conv<{settings}>(c, w4x12x3x3, b4)"
 
 
-def head(shape, perm):
-    return f"t = Transpose<perm=[0,3,1,2]>(x) r = Reshape(t, ${shape}) y = Transpose<perm={perm}>(r)"
+def dfl(conv="Conv(s, w1x3x1x1)", axis=1):
+    return f"s = Softmax<axis={axis}>(x) y = {conv}"
 
 
 @pytest.mark.parametrize(
@@ -34,11 +33,19 @@ def head(shape, perm):
         (fuse_focus, focus("strides=[2,1], pads=[0,1,1,0]", ("1,1", "0,0", "0,1", "1,0")), {}, {"Slice": 0}),
         (spell_out_softmax, "y = Softmax<axis=1>(x)", {}, {"Softmax": 0}),
         (spell_out_softmax, "y = Softmax<axis=1>(x)", {"opset": 18}, {"Softmax": 0}),
+        (spell_out_softmax, dfl(), {"inputs": "float[N,3,4,W] x"}, {"Conv": 0, "ReduceSum": 0}),
+        (spell_out_softmax, dfl(axis=2), {}, {"Softmax": 0, "Conv": 1}),
+        (spell_out_softmax, dfl("Conv(s, w1x3x1x1, b1)"), {}, {"Softmax": 0, "Conv": 1}),
+        (spell_out_softmax, dfl("Conv(s, w2x3x1x1)"), {}, {"Softmax": 0, "Conv": 1}),
+        (spell_out_softmax, dfl("Conv<group=3>(s, w3x1x1x1)"), {}, {"Softmax": 0, "Conv": 1}),
+        (spell_out_softmax, dfl("Conv<strides=[1,2]>(s, w1x3x1x1)"), {}, {"Softmax": 0, "Conv": 1}),
         (spell_out_softmax, "f = Softmax<axis=3>(x)" + ROUNDED, {"opset": 12}, {"Softmax": 0}),
         (steady_convs, "f = Conv<pads=[1,0,0,1], strides=[1,2]>(x, w4x8x3x3, b4)" + ROUNDED, WIDE, {"Squeeze": 1}),
-        (steady_convs, "f = Conv(x, w4x8x1x1)" + ROUNDED, WIDE | {"opset": 12}, {"Squeeze": 1}),
-        (merge_transposes, head([1, 2, 3, 4, 5], [0, 1, 3, 4, 2]), NHWC, {"Transpose": 1}),
-        (merge_transposes, head([1, 6, -1], [0, 2, 1]), NHWC, {"Transpose": 1}),
+        (steady_convs, "f = Conv<strides=[2,2]>(x, w4x8x1x1)" + ROUNDED, WIDE | {"opset": 12}, {"Squeeze": 1}),
+        (steady_convs, "f = Conv<pads=[1,0,0,0]>(x, w4x8x1x1)" + ROUNDED, WIDE, {"Squeeze": 1}),
+        (steady_convs, "f = Conv(x, w4x80x1x1)" + ROUNDED, {"inputs": "float[1,80,2,3] x"}, {"Squeeze": 1}),
+        (steady_convs, "f = Conv(x, w4x8x1x1, b4)" + ROUNDED, {"inputs": "float[N,8,H,5] x"}, {"Conv": 0, "Gemm": 1}),
+        (steady_convs, "f = Conv(x, w4x8x1x1)" + ROUNDED, WIDE | {"opset": 12}, {"Conv": 0, "Gemm": 1}),
     ],
 )
 def test_fires_and_keeps_the_outputs(rewrite, text, options, counts):
@@ -70,10 +77,7 @@ def test_a_short_broadcast_is_lengthened(text, shape):
         (spell_out_softmax, "y = Softmax<axis=1>(x)", {"opset": 12}),
         (steady_convs, "y = Conv(x, w4x8x1x1)", WIDE),
         (steady_convs, "f = Conv(x, w4x3x1x1)" + ROUNDED, {}),
-        (merge_transposes, head([1, 4, 30], [0, 2, 1]), NHWC),
-        (merge_transposes, head([2, 6, 10], [0, 2, 1]), NHWC),
-        (merge_transposes, head([1, 0, 20], [0, 2, 1]), NHWC),
-        (lengthen_broadcasts, "y = Mul(x, p16)", {}),
+        (lengthen_broadcasts, "y = Mul(x, p80)", {"inputs": "float[1,4,80] x"}),
         (lengthen_broadcasts, "y = Mul(x, p5x6)", NHWC),
         (lengthen_broadcasts, "y = Mul(x, p2)", {"inputs": "float[1,H,2] x"}),
     ],

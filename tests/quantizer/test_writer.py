@@ -10,8 +10,9 @@ import onnx
 import pytest
 
 from quant.graph.model import LEARNED_OPS
+from quant.quantizer.plan import Plan
 from quant.runtime import Session
-from tests.graphs import error, graph_of, model, noise, ops, optimized_ops, quantized
+from tests.graphs import backend_of, error, graph_of, model, noise, ops, optimized_ops, quantized
 from tests.random_graphs import ACTIVATIONS
 
 pytestmark = pytest.mark.parametrize("qdq", [False, True], ids=["qoperator", "qdq"])
@@ -113,6 +114,29 @@ def test_a_stem_takes_any_size(size, stride, pad, qdq):
     text = f"y = Conv<strides={[stride] * 2}, pads={[pad] * 4}>(x, w8x3x{size}x{size})"
     result, _ = quantized(original := model(text, "float[N,3,H,W] x"), qdq)
     assert max(error(original, result, N=2, H=9, W=width) for width in range(13, 22)) < 0.2
+
+
+@pytest.mark.parametrize(("height", "width"), [(12, 16), (12, 18), (11, 13), (12, "W"), ("H", 14)])
+@pytest.mark.parametrize("conv", ["pads=[2,2,2,2]>({}, w8x3x6x6)", "pads=[1,1,1,1]>({}, w8x3x3x3)"])
+def test_a_stem_takes_either_layout(height, width, conv, qdq):
+    conv = "y = Conv<strides=[2,2], " + conv
+    planar = model(conv.format("x"), f"float[N,3,{height},{width}] x")
+    last = model(
+        "t = Transpose<perm=[0,3,1,2]>(x) m = Mul(t, $2f) " + conv.format("m"), f"float[N,{height},{width},3] x"
+    )
+    for original in (planar, last):
+        result, _ = quantized(original, qdq)
+        assert error(original, result, N=2) < 0.06
+    assert optimized_ops(result)["Transpose"] == 1
+
+
+def test_float_layers_between_integer_ones_add_no_transposes(qdq):
+    silu = ACTIVATIONS["silu"].format
+    text = f"{silu(x='a', y='s')} c = Conv(s, w16x16x1x1) {silu(x='c', y='t')} z = Add(s, t)"
+    backend = backend_of(original := between_convs(text), qdq)
+    result = backend.build(backend.first_plan().joined(Plan(floats=frozenset("c"))))
+    assert error(original, result) < 0.06
+    assert qdq or ops(result)["Transpose"] == ops(quantized(between_convs("z = Relu(a)"))[0])["Transpose"]
 
 
 def test_scores_survive_beside_boxes(qdq):
