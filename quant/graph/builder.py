@@ -8,7 +8,7 @@ import numpy as np
 from onnx import NodeProto, helper
 
 from quant.arrays import Array
-from quant.graph.model import Graph, walk
+from quant.graph.model import Graph, rewired, walk
 
 Operand = str | Array | np.generic | Sequence[int]
 """A tensor's name or a constant. A plain list stands for int64 values."""
@@ -57,6 +57,13 @@ class Builder:
             helper.make_node(op_type, names, [output or name], name, domain=domain or None, **attributes)
         )
         return output or name
+
+    def copy(self, node: NodeProto, *inputs: Operand) -> list[str]:
+        """Append `node` on other inputs, and return the names of its outputs."""
+        outputs = [self._fresh(f"{self.scope}/{node.op_type}") for _ in node.output]
+        self._nodes.append(rewired(node, [self.name_of(operand) for operand in inputs], outputs))
+        self._nodes[-1].name = outputs[0]
+        return outputs
 
     def keep(self, node: NodeProto) -> None:
         self._nodes.append(node)

@@ -25,7 +25,7 @@ def _pool_first(pool: NodeProto, builder: Builder) -> bool:
             return builder.add("Concat", *(pooled(name, node) for name in node.input), axis=3, output=output)
         if node and (clip := _rectifier(graph, node)):
             x = pooled(node.input[0], node)
-            inputs = (x, *node.input[1:3], builder.add("Clip", x, *clip.input[1:]), *node.input[4:])
+            inputs = (x, *node.input[1:3], *builder.copy(clip, x, *clip.input[1:]), *node.input[4:])
             return builder.add("QLinearAdd", *inputs, domain=MICROSOFT, output=output)
         return builder.add("NhwcMaxPool", tensor, domain=MICROSOFT, output=output, **attributes(pool))
 

@@ -16,8 +16,8 @@ from quant.graph.builder import Builder, Operand, rewrite
 from quant.graph.model import Graph, attributes
 
 TO_NCHW, TO_NHWC = [0, 3, 1, 2], [0, 2, 3, 1]
-_ELEMENTWISE = {
-    *("Add", "Sub", "Mul", "Div", "Clip", "Exp", "Log", "Tanh", "Softplus", "QuantizeLinear"),
+ELEMENTWISE = {
+    *("Add", "Sub", "Mul", "Div", "Pow", "Clip", "Exp", "Log", "Tanh", "Softplus"),
     *("Relu", "LeakyRelu", "PRelu", "Sigmoid", "HardSigmoid", "HardSwish", "Mish"),
 }
 
@@ -31,7 +31,7 @@ class _Pending(NamedTuple):
 
 def was_channels_last(graph: Graph, tensor: str) -> bool:
     """Tell whether a Transpose to NCHW made this tensor, with only elementwise nodes since."""
-    while node := graph.made_by(tensor, *_ELEMENTWISE):
+    while node := graph.made_by(tensor, *ELEMENTWISE):
         tensor = node.input[0]
     return bool((node := graph.made_by(tensor, "Transpose")) and attributes(node).get("perm") == TO_NCHW)
 
@@ -49,7 +49,7 @@ def _through_elementwise(node: NodeProto, builder: Builder, pending: dict[str, _
             operands.append(np.array(constant, ndmin=len(perm)).transpose(np.argsort(perm)))
         else:
             return None
-    return _Pending(builder.add(node.op_type, *operands, **attributes(node)), perm)
+    return _Pending(builder.copy(node, *operands)[0], perm)
 
 
 def _through_concat(node: NodeProto, builder: Builder, pending: dict[str, _Pending]) -> _Pending | None:
@@ -99,7 +99,7 @@ def _through(node: NodeProto, builder: Builder, pending: dict[str, _Pending]) ->
         return _through_reshape(node, builder, pending[node.input[0]])
     if node.op_type == "Concat":
         return _through_concat(node, builder, pending)
-    return _through_elementwise(node, builder, pending) if node.op_type in _ELEMENTWISE else None
+    return _through_elementwise(node, builder, pending) if node.op_type in (*ELEMENTWISE, "QuantizeLinear") else None
 
 
 def sink_transposes(graph: Graph) -> Graph:

@@ -7,7 +7,6 @@ import numpy as np
 
 from quant.arrays import Array
 from quant.graph.builder import Builder
-from quant.graph.model import attributes
 from quant.quantizer.gates import Scale
 from quant.quantizer.grids import Grid
 from quant.quantizer.layers import Activation, Conv, Dense, Layer, Spatial
@@ -45,7 +44,7 @@ def in_float(builder: Builder, layer: Activation, x: str) -> str:
     """Write an activation's own nodes on another tensor."""
     names = {layer.inputs[0]: x}
     for node in layer.nodes:
-        names[node.output[0]] = builder.add(node.op_type, *(names.get(n, n) for n in node.input), **attributes(node))
+        names[node.output[0]] = builder.copy(node, *(names.get(name, name) for name in node.input))[0]
     return names[layer.output]
 
 

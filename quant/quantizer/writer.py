@@ -5,6 +5,7 @@ from typing import Generic
 
 import onnx
 
+from quant.graph.anchors import unroll_anchors
 from quant.graph.broadcasts import lengthen_broadcasts
 from quant.graph.builder import END, Builder
 from quant.graph.model import Graph, attributes, reads
@@ -139,7 +140,7 @@ class _Writer(Generic[T]):
 
 def _tuned(graph: Graph, pinned: frozenset[str]) -> Graph:
     """Rewrite the nodes for onnxruntime. Other runtimes do better with them as they are."""
-    graph = steady_convs(hoist_pools(graph), pinned)
+    graph = steady_convs(unroll_anchors(hoist_pools(graph)), pinned)
     return spell_out_softmax(lengthen_broadcasts(sink_transposes(graph)))
 
 
