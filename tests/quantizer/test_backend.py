@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import quant
 from quant.errors import ModelError
 from quant.quantizer.plan import Plan
 from quant.tuning.simulation import simulate
 from tests.graphs import backend_of, error, model
-from tests.random_graphs import random_model, random_plan
+from tests.random_graphs import ACTIVATIONS, random_model, random_plan
+from tests.support import needs_qemu
 
 PEAKS = """
 from tests.graphs import backend_of, model
@@ -56,6 +58,26 @@ def test_a_head_on_no_detections_gives_an_empty_result(plan):
 def test_a_model_with_nothing_to_quantize_is_refused(original, reason):
     with pytest.raises(ModelError, match=reason):
         backend_of(original)
+
+
+@needs_qemu
+def test_float_layers_between_integer_ones_give_equal_outputs_without_vnni(tmp_path):
+    """One last bit in a float layer would move a whole level of the next integer one."""
+    convs = {"stem": "w32x3x3x3", "narrow": "w32x32x1x1", "depthwise": "w32x1x3x3", "wide": "w32x32x3x3"}
+    lines, x = [], "x"
+    for name, weight in convs.items():
+        groups = 32 if name == "depthwise" else 1
+        lines += [
+            f"{name} = Conv<group={groups}>({x}, {weight}, b32)",
+            ACTIVATIONS["silu"].format(x=name, y=f"{name}a"),
+        ]
+        lines.append(f"{name}i = Conv({name}a, w32x32x1x1_{name})")
+        x = f"{name}i"
+    backend = backend_of(model(" ".join(lines) + f" y = Conv({x}, w4x32x1x1)", "float[1,3,128,128] x"))
+    (path := tmp_path / "m.onnx").write_bytes(backend.build(backend.first_plan().joined(Plan(floats=frozenset(convs)))))
+    quant.write_test_data(path, tmp_path / "zoo", count=1)
+    path = path.rename(tmp_path / "zoo/m.onnx")
+    assert [check.outcome for check in quant.verify(path, emulate="avx2").checks] == ["match", "match"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
