@@ -156,7 +156,8 @@ class QOperator:
         # Resize copies a byte at a time and Gather a pixel or a row. So only the positions are resized.
         result, shape, by_size = x.tensor, self._add("Shape", x.tensor), len(node.input) > 3 and bool(node.input[3])
         for axis in (2, 1):
-            length = self._add("Cast", self._add("Gather", shape, np.int64(axis)), to=6)
+            fixed = self._graph.shapes.get(layer.inputs[0], (None,) * 4)[axis + 1]
+            length = np.int32(fixed) if fixed else self._add("Cast", self._add("Gather", shape, np.int64(axis)), to=6)
             target = self._add("Gather", node.input[3 if by_size else 2], [axis + 1])
             nothing = np.zeros(0, np.float32) if self._graph.opset < 13 else ""
             rest = (nothing, nothing, target) if by_size else (nothing, target)

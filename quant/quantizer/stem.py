@@ -1,7 +1,7 @@
-"""The first Conv, whose three input channels miss onnxruntime's fast kernel.
+"""The first Conv, whose three input channels miss onnxruntime's fast kernel: that takes channels in fours.
 
-In NHWC, [rows, columns, 3] is [rows, columns / 4, 12] for free. A Conv over that view, with rearranged weights, writes
-several neighbouring pixels at once, and its output unfolds for free in the same way.
+In NHWC, [rows, columns, 3] is [rows, columns * 3 / 4, 4] for free. A Conv over that view, with rearranged weights,
+writes several neighbouring pixels at once, and its output unfolds for free in the same way.
 
 An NCHW image has to be transposed anyway. That moves four pixels at a time, and also folds in the rows of one stride.
 """
@@ -53,15 +53,17 @@ def _minus(builder: Builder, a: Length, b: Length) -> Length:
 
 
 def _folded_weights(levels: Array, stride: int, pixels: int, stacked: int, *, planar: bool) -> Array:
-    """Filters for `pixels` neighbouring outputs, on an image with `stacked` rows and _FOLD columns in each position."""
+    """Filters for `pixels` neighbouring outputs. A planar image has `stacked` rows of each plane in one position."""
     filters, channels, rows, columns = levels.shape
-    span = -(-((pixels - 1) * stride + columns) // _FOLD)
-    wide = np.zeros((pixels, filters, channels, rows, span * _FOLD), np.int8)
+    span = (pixels - 1) * stride + columns
+    wide = np.zeros((pixels, filters, channels, rows, -(-span // _FOLD) * _FOLD), np.int8)
     for pixel in range(pixels):
         wide[pixel, ..., pixel * stride : pixel * stride + columns] = levels
-    wide = wide.reshape(pixels * filters, channels, rows // stacked, stacked, span, _FOLD)
-    wide = wide.transpose((0, 1, 3, 5, 2, 4) if planar else (0, 3, 5, 1, 2, 4))
-    return wide.reshape(pixels * filters, -1, rows // stacked, span)
+    if planar:
+        wide = wide.reshape(pixels * filters, channels, rows // stacked, stacked, -1, _FOLD).transpose(0, 1, 3, 5, 2, 4)
+        return wide.reshape(pixels * filters, -1, *wide.shape[-2:])
+    lines = np.moveaxis(wide, 2, -1).reshape(pixels * filters, rows, -1, _FOLD)
+    return np.moveaxis(lines[:, :, : -(-span * channels // _FOLD)], -1, 1)
 
 
 def folded_conv(
@@ -75,6 +77,7 @@ def folded_conv(
     whole = image.planar and height and not any(each % row_stride for each in (height, rows, top, bottom))
     stacked, step = row_stride if whole else 1, pixels * stride // _FOLD
     levels = _folded_weights(kernel.levels, stride, pixels, stacked, planar=image.planar)
+    per_fold = 1 if image.planar else channels  # The positions that _FOLD pixels take.
 
     def shaped(x: str, *lengths: Length) -> str:
         """-1 would not do for a length: an empty batch leaves it open."""
@@ -83,20 +86,23 @@ def folded_conv(
     width = fixed_width or builder.add("Gather", builder.add("Shape", image.tensor), [2 + image.planar])
     count = _linear(builder, width, left + right - columns + stride, stride)
     positions = _linear(builder, count, pixels - 1, pixels)
-    folds = _linear(builder, _linear(builder, positions, times=step), levels.shape[3] - step)
+    folds = _linear(builder, _linear(builder, positions, times=step), -(-levels.shape[3] // per_fold) - step)
     extra = _minus(builder, _linear(builder, folds, times=_FOLD), _linear(builder, width, left))
     zero = np.uint8(kernel.reads.zero)
     if image.planar:
         x = builder.add("Pad", image.tensor, _listed(builder, 0, 0, 0, left, 0, 0, 0, extra), zero)
-        x = shaped(x, 0, height // stacked, _linear(builder, folds, times=_FOLD * stacked)) if height else x
-        x = shaped(builder.add("Transpose", x, perm=[0, 2, 1, 3]), 0, channels * stacked, folds, _FOLD)
-        x = builder.add("Transpose", x, perm=[0, 1, 3, 2, 4])
+        if height and stacked > 1:
+            x = shaped(x, 0, height // stacked, stacked, _linear(builder, folds, times=_FOLD))
+            x = builder.add("Transpose", x, perm=[0, 1, 3, 2, 4])
+        # One large transposition: onnxruntime would wake its threads for each of many small ones.
+        x = shaped(x, channels * stacked, height // stacked if height else 0, folds, _FOLD)
+        x = builder.add("Transpose", x, perm=[0, 2, 3, 1, 4])
     else:
         pads = _listed(builder, 0, 0, left * channels, 0, 0, _linear(builder, extra, times=channels))
         x = builder.add("Pad", shaped(image.tensor, 0, _linear(builder, width, times=channels)), pads, zero)
     folded = Kernel(levels, np.tile(kernel.steps, pixels), np.tile(kernel.bias, pixels), kernel.reads)
-    settings = {"strides": [row_stride // stacked, step], "pads": [top // stacked, 0, bottom // stacked, 0]}
-    result = conv(shaped(x, 0, folds, levels.shape[1]), folded, settings)
+    settings = {"strides": [row_stride // stacked, step * per_fold], "pads": [top // stacked, 0, bottom // stacked, 0]}
+    result = conv(shaped(x, 0, _linear(builder, folds, times=per_fold), levels.shape[1]), folded, settings)
     result = shaped(result, 0, _linear(builder, positions, times=pixels), filters)
     if isinstance(count, int) and count % pixels == 0:
         return result

@@ -110,9 +110,11 @@ def test_matrix_products(text, qdq):
 
 
 @pytest.mark.parametrize(("size", "stride", "pad"), [(3, 1, 1), (3, 2, 0), (6, 2, 2), (1, 3, 0), (7, 4, 3)])
-def test_a_stem_takes_any_size(size, stride, pad, qdq):
-    text = f"y = Conv<strides={[stride] * 2}, pads={[pad] * 4}>(x, w8x3x{size}x{size})"
-    result, _ = quantized(original := model(text, "float[N,3,H,W] x"), qdq)
+@pytest.mark.parametrize("inputs", ["N,3,H,W", "N,H,W,3"])
+def test_a_stem_takes_any_size(size, stride, pad, inputs, qdq):
+    text = "t = Transpose<perm=[0,3,1,2]>(x) " if inputs.endswith("3") else "t = Identity(x) "
+    text += f"y = Conv<strides={[stride] * 2}, pads={[pad] * 4}>(t, w8x3x{size}x{size})"
+    result, _ = quantized(original := model(text, f"float[{inputs}] x"), qdq)
     assert max(error(original, result, N=2, H=9, W=width) for width in range(13, 22)) < 0.2
 
 
