@@ -13,7 +13,7 @@ import numpy as np
 from onnx import NodeProto
 
 from quant.graph.builder import Builder, Operand, rewrite
-from quant.graph.model import Graph, attributes
+from quant.graph.model import Dims, Graph, attributes
 
 TO_NCHW, TO_NHWC = [0, 3, 1, 2], [0, 2, 3, 1]
 ELEMENTWISE = {
@@ -60,9 +60,18 @@ def _through_concat(node: NodeProto, builder: Builder, pending: dict[str, _Pendi
     return _Pending(builder.add("Concat", *(part.source for part in parts), axis=axis), parts[0].perm)
 
 
+def _reshaped(graph: Graph, reshape: NodeProto) -> Dims:
+    """The lengths after a Reshape. Before opset 14, shape inference misses the constants in a target that is built."""
+    concat = graph.made_by(reshape.input[1], "Concat")
+    if not concat or any(graph.shapes.get(name) != (1,) for name in concat.input if name not in graph.constants):
+        return graph.shapes.get(reshape.output[0], ())
+    built = [length for name in concat.input for length in graph.constants.get(name, [-1])]
+    return graph.shapes.get(reshape.output[0]) or tuple(int(length) if length > 0 else None for length in built)
+
+
 def _through_reshape(node: NodeProto, builder: Builder, x: _Pending) -> _Pending | None:
     graph = builder.graph
-    before, after = graph.shapes.get(node.input[0], ()), graph.shapes.get(node.output[0], ())
+    before, after = graph.shapes.get(node.input[0], ()), _reshaped(graph, node)
     if x.perm != TO_NCHW or len(before) != 4 or len(after) < 3:
         return None
     # The axes after the batch must be a run that makes up the channels, then one or two for the pixels.
@@ -78,7 +87,7 @@ def _through_reshape(node: NodeProto, builder: Builder, x: _Pending) -> _Pending
 
 def _keeps_batch(graph: Graph, reshape: NodeProto) -> bool:
     """Tell whether a Reshape leaves axis 0 as it is: by its shapes, or because it reads that length from a Shape."""
-    before, after = graph.shapes[reshape.input[0]], graph.shapes[reshape.output[0]]
+    before, after = graph.shapes[reshape.input[0]], _reshaped(graph, reshape)
     if None not in (*before[1:], *after[1:]):
         return math.prod(before[1:]) == math.prod(after[1:])  # type: ignore[arg-type]
     tensor = reshape.input[1]
@@ -106,6 +115,10 @@ def sink_transposes(graph: Graph) -> Graph:
     pending: dict[str, _Pending] = {}
 
     def sink(node: NodeProto, builder: Builder) -> bool:
+        if node.op_type == "Shape" and node.input[0] in pending and not node.attribute:
+            source, perm = pending[node.input[0]]
+            builder.add("Gather", builder.add("Shape", source), perm, output=node.output[0])
+            return True
         if not (moved := _through(node, builder, pending)):
             if node.op_type == "Transpose" and attributes(node).get("perm") == TO_NCHW:
                 pending[node.output[0]] = _Pending(node.input[0], TO_NCHW)

@@ -38,6 +38,12 @@ def test_two_transposes_become_one():
     assert ops(sunk("r = Reshape(t, $[1,2,3,4,5]) y = Transpose<perm=[0,1,3,4,2]>(r)")[1])["Transpose"] == 1
 
 
+def test_a_head_of_open_size_is_transposed_once():
+    text = """s = Shape(t) i = Gather(s, $0) n = Unsqueeze<axes=[0]>(i) h = Gather(s, $[2]) w = Gather(s, $[3])
+        target = Concat<axis=0>(n, $[2,3], h, w) r = Reshape(t, target) y = Transpose<perm=[0,1,3,4,2]>(r)"""
+    assert ops(sunk(text, "float[N,H,5,6] x", outputs="float[N,2,H,5,3] y", opset=12)[1])["Transpose"] == 1
+
+
 def test_it_stops_just_before_a_conv_and_keeps_track_of_shapes():
     _, result = sunk("r = Relu(t) y = Conv(r, w4x6x1x1)")
     assert [node.op_type for node in result.nodes] == ["Relu", "Transpose", "Conv"]
