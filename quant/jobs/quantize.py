@@ -3,19 +3,20 @@
 from dataclasses import dataclass
 
 from quant.evaluation.latency import time_models
-from quant.files import StrPath, as_path, write_atomically
+from quant.files import MIB, StrPath, as_path, write_atomically
 from quant.intake.splits import sample_images
 from quant.intake.subject import naming, open_subject
 from quant.quantizer.backend import analyse, calibrate
 from quant.quantizer.census import Census
 from quant.report.folder import claiming
 
-_TIMED_RUNS = 3
+_TIMED_RUNS, _LARGE = 3, 100 * MIB
+"""A large model is timed once: its runs are slow, and vary less."""
 
 
 @dataclass(frozen=True)
 class Quantized:
-    """The pairs are FP32's and INT8's. The times are of a few runs on one thread."""
+    """The pairs are FP32's and INT8's. The times are rough, and for one thread."""
 
     census: Census
     bytes: tuple[int, int]
@@ -35,6 +36,7 @@ def quantize(input_model: StrPath, config: StrPath | None, data_path: StrPath, o
             plan = backend.first_plan()
             model, census, notes = backend.build(plan), backend.census(plan), (*subject.notes, *backend.pins.notes)
             del backend  # Its weights and statistics make room for the timing.
-            before, after = time_models([fp32, model], threads=1, runs=_TIMED_RUNS, warmup=1, size=feeder.size)
+            runs = _TIMED_RUNS if len(fp32) < _LARGE else 1
+            before, after = time_models([fp32, model], threads=1, runs=runs, warmup=1, size=feeder.size)
             write_atomically(output, model)
     return Quantized(census, (len(fp32), len(model)), (before, after), notes)

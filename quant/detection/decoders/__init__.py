@@ -15,6 +15,7 @@ from quant.detection.detections import Detections
 from quant.errors import ConfigError, nearest
 
 Decoder = Callable[[list[Array], Size, Postprocess], Detections]
+_NAMES = [module.name for module in pkgutil.iter_modules(__path__)]
 
 
 class Family(Protocol):
@@ -24,11 +25,10 @@ class Family(Protocol):
 
 
 def family_of(settings: Postprocess) -> Family:
-    names = [module.name for module in pkgutil.iter_modules(__path__)]
     if settings.decoder is None:
-        raise ConfigError(f"The config names no family. Set model.name, or postprocess.decoder to one of {names}.")
-    if settings.decoder not in names:
+        raise ConfigError(f"The config names no family. Set model.name, or postprocess.decoder to one of {_NAMES}.")
+    if settings.decoder not in _NAMES:
         raise ConfigError(
-            f"postprocess.decoder: there is no {settings.decoder!r}. The nearest is {nearest(settings.decoder, names)}."
+            f"postprocess.decoder: there is no {settings.decoder!r}. The nearest is {nearest(settings.decoder, _NAMES)}."
         )
     return cast(Family, importlib.import_module(f"{__name__}.{settings.decoder}"))
