@@ -28,7 +28,6 @@ def family_of(settings: Postprocess) -> Family:
     if settings.decoder is None:
         raise ConfigError(f"The config names no family. Set model.name, or postprocess.decoder to one of {_NAMES}.")
     if settings.decoder not in _NAMES:
-        raise ConfigError(
-            f"postprocess.decoder: there is no {settings.decoder!r}. The nearest is {nearest(settings.decoder, _NAMES)}."
-        )
+        guess = nearest(settings.decoder, _NAMES)
+        raise ConfigError(f"postprocess.decoder: there is no {settings.decoder!r}. The nearest is {guess}.")
     return cast(Family, importlib.import_module(f"{__name__}.{settings.decoder}"))
