@@ -27,8 +27,8 @@ def _from_head(node: NodeProto, builder: Builder) -> list[str] | None:
     first = reshape and graph.made_by(reshape.input[0], "Transpose")
     if not first or attributes(first).get("perm") != TO_NCHW or not graph.only_reader(first.output[0], "Reshape"):
         return None
-    product, shape = graph.producers.get(first.input[0]), graph.shapes.get(node.output[0], (None, None))[1:]
-    if not product or product.op_type != "MatMulIntegerToFloat" or None in shape:
+    product, shape = graph.producers.get(first.input[0]), graph.shapes.get(node.output[0], ())[1:]
+    if not product or product.op_type != "MatMulIntegerToFloat" or len(shape) != 4 or None in shape:
         return None
     anchors, rows, columns, fields = (length or 0 for length in shape)
     planes = graph.shapes.get(first.output[0], ())[1:]

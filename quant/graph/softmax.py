@@ -5,6 +5,8 @@ CPU, which matters before a QuantizeLinear. Any other Softmax stays, and so does
 A DFL head then weighs the result with one 1 x 1 filter. There, one matrix product makes both sums before the division.
 """
 
+import math
+
 import numpy as np
 from onnx import NodeProto
 
@@ -29,7 +31,9 @@ def spell_out_softmax(graph: Graph) -> Graph:
         if (weight := _single_filter(graph, node)) is None:
             return False
         top, powers = spelled[node.input[0]]
-        rows = builder.add("Reshape", powers, [0, 0, -1])
+        # An empty batch, of crops of a fixed size, would leave -1 open.
+        pixels = math.prod(side or 0 for side in graph.shapes.get(node.input[0], ())[2:] or [None])
+        rows = builder.add("Reshape", powers, [0, 0, pixels or -1])
         sums = builder.add("MatMul", np.stack([weight, np.ones_like(weight)]), rows)
         mean = builder.add("Div", *(builder.add("Slice", sums, [row], [row + 1], [1]) for row in (0, 1)))
         builder.add("Reshape", mean, builder.add("Shape", top), output=node.output[0])

@@ -130,6 +130,7 @@ def sink_transposes(graph: Graph) -> Graph:
         return True
 
     result, shapes = rewrite(graph, sink), dict(graph.shapes)
-    for name in pending.keys() & graph.shapes.keys():
-        shapes[pending[name].source] = tuple(graph.shapes[name][axis] for axis in np.argsort(pending[name].perm))
+    for name, (source, perm) in pending.items():
+        if len(dims := graph.shapes.get(name, ())) == len(perm):
+            shapes[source] = tuple(dims[axis] for axis in np.argsort(perm))
     return replace(result, shapes=shapes)

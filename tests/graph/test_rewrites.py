@@ -54,6 +54,11 @@ def test_fires_and_keeps_the_outputs(rewrite, text, options, counts):
     assert error(original, content_of(result)) < 1e-5
 
 
+def test_a_dfl_head_takes_an_empty_batch():
+    original = model(dfl(), "float[N,3,4,5] x")
+    assert error(original, content_of(spell_out_softmax(graph_of(original))), N=0) == 0
+
+
 @pytest.mark.parametrize(("text", "shape"), [("y = Mul(x, p4x1x6)", (4, 5, 6)), ("y = Sub(x, b6)", (5, 6))])
 def test_a_short_broadcast_is_lengthened(text, shape):
     result = lengthen_broadcasts(graph_of(original := model(text, **NHWC)))
