@@ -12,7 +12,7 @@ from onnx import NodeProto
 
 from quant.graph.builder import Builder, Operand, rewrite
 from quant.graph.model import MICROSOFT, Graph, attributes
-from quant.graph.transposes import ELEMENTWISE, TO_NCHW
+from quant.graph.transposes import ELEMENTWISE, made_nchw_by
 
 Parts = dict[str, list[str]]
 """For a tensor, those that give it when joined on axis 1."""
@@ -24,8 +24,8 @@ _BY_FILTER = (1, 3, 5, 6)
 def _from_head(node: NodeProto, builder: Builder) -> list[str] | None:
     graph = builder.graph
     reshape = graph.made_by(node.input[0], "Reshape") if attributes(node).get("perm") == [0, 1, 3, 4, 2] else None
-    first = reshape and graph.made_by(reshape.input[0], "Transpose")
-    if not first or attributes(first).get("perm") != TO_NCHW or not graph.only_reader(first.output[0], "Reshape"):
+    first = reshape and made_nchw_by(graph, reshape.input[0])
+    if not first or not graph.only_reader(first.output[0], "Reshape"):
         return None
     product, shape = graph.producers.get(first.input[0]), graph.shapes.get(node.output[0], ())[1:]
     if not product or product.op_type != "MatMulIntegerToFloat" or len(shape) != 4 or None in shape:

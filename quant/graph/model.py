@@ -21,6 +21,12 @@ def attributes(node: NodeProto) -> dict[str, Any]:
     return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
+def is_pointwise(weight: Array, settings: Mapping[str, Any]) -> bool:
+    """Tell whether a Conv with these attributes is one matrix product on each pixel."""
+    ones = (*weight.shape[2:], *settings.get("strides", ()), settings.get("group", 1))
+    return set(ones) == {1} and not any(settings.get("pads", ()))
+
+
 def subgraphs(node: NodeProto) -> Iterator[onnx.GraphProto]:
     return (attribute.g for attribute in node.attribute if attribute.type == onnx.AttributeProto.GRAPH)
 

@@ -12,16 +12,15 @@ from onnx import NodeProto
 
 from quant.arrays import Array
 from quant.graph.builder import Builder, rewrite
-from quant.graph.model import Graph, attributes
+from quant.graph.model import Graph, attributes, is_pointwise
 
 
 def _single_filter(graph: Graph, node: NodeProto) -> Array | None:
     """Return the weights of a Conv that is no more than a weighted sum of channels."""
     weight = graph.argument(node, 1) if node.op_type == "Conv" and not any(node.input[2:]) else None
-    if weight is None or weight.size != weight.shape[1]:
+    if weight is None or len(weight) != 1 or not is_pointwise(weight, attributes(node)):
         return None
-    settings = attributes(node)
-    return None if any(settings.get("pads", ())) or set(settings.get("strides", ())) - {1} else weight.ravel()
+    return weight.ravel()
 
 
 def spell_out_softmax(graph: Graph) -> Graph:

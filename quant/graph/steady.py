@@ -12,7 +12,7 @@ from onnx import NodeProto
 
 from quant.arrays import Array
 from quant.graph.builder import Builder, rewrite
-from quant.graph.model import Graph, attributes
+from quant.graph.model import Graph, attributes, is_pointwise
 from quant.graph.transposes import TO_NCHW, TO_NHWC
 
 _NARROWEST_BLOCK, _WIDEST_GEMM = 8, 64
@@ -49,10 +49,10 @@ def steady_convs(graph: Graph, kept: Collection[str] = ()) -> Graph:
         weight = graph.argument(node, 1) if node.op_type == "Conv" and node.output[0] in quantized else None
         if weight is None or weight.ndim != 4 or weight.shape[1] < _NARROWEST_BLOCK:
             return False
-        settings = attributes(node)
-        ones = {*weight.shape[2:], *settings.get("strides", ()), settings.get("group", 1)} == {1}
-        narrow_pointwise = ones and not any(settings.get("pads", ())) and weight.shape[1] <= _WIDEST_GEMM
-        (_as_gemm if narrow_pointwise and node.output[0] not in kept else _deepened)(node, builder, weight)
+        if is_pointwise(weight, attributes(node)) and weight.shape[1] <= _WIDEST_GEMM and node.output[0] not in kept:
+            _as_gemm(node, builder, weight)
+        else:
+            _deepened(node, builder, weight)
         return True
 
     return rewrite(graph, steady)

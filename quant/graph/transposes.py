@@ -29,11 +29,17 @@ class _Pending(NamedTuple):
     perm: list[int]
 
 
+def made_nchw_by(graph: Graph, tensor: str) -> NodeProto | None:
+    """Return the Transpose that made `tensor` from a channels-last one, if one did."""
+    node = graph.made_by(tensor, "Transpose")
+    return node if node and attributes(node).get("perm") == TO_NCHW else None
+
+
 def was_channels_last(graph: Graph, tensor: str) -> bool:
     """Tell whether a Transpose to NCHW made this tensor, with only elementwise nodes since."""
     while node := graph.made_by(tensor, *ELEMENTWISE):
         tensor = node.input[0]
-    return bool((node := graph.made_by(tensor, "Transpose")) and attributes(node).get("perm") == TO_NCHW)
+    return made_nchw_by(graph, tensor) is not None
 
 
 def _through_elementwise(node: NodeProto, builder: Builder, pending: dict[str, _Pending]) -> _Pending | None:
@@ -120,7 +126,7 @@ def sink_transposes(graph: Graph) -> Graph:
             builder.add("Gather", builder.add("Shape", source), perm, output=node.output[0])
             return True
         if not (moved := _through(node, builder, pending)):
-            if node.op_type == "Transpose" and attributes(node).get("perm") == TO_NCHW:
+            if made_nchw_by(graph, node.output[0]):
                 pending[node.output[0]] = _Pending(node.input[0], TO_NCHW)
             return False
         if moved.perm == sorted(moved.perm):

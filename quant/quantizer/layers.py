@@ -6,6 +6,7 @@ from typing import Any, Literal
 from onnx import NodeProto
 
 from quant.arrays import Array
+from quant.graph.model import is_pointwise
 from quant.quantizer.curves import Curve
 
 
@@ -52,9 +53,7 @@ class Learned(Layer):
 
     @property
     def pointwise(self) -> bool:
-        return (
-            self.weight.shape[2:] == (1, 1) and self.groups == 1 and self.strides == [1, 1] and not any(self.pads or ())
-        )
+        return is_pointwise(self.weight, self.settings)
 
 
 class Conv(Learned):
